@@ -1,0 +1,33 @@
+"""Decision trees, bagging and random forests on a Rust core."""
+
+from importlib.metadata import version
+
+from hornbeam._data.columns import NewLevelWarning
+from hornbeam._load import load
+from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
+from hornbeam.forest import (
+    BaggingClassifier,
+    BaggingRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from hornbeam.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+__version__ = version("hornbeam")
+
+__all__ = [
+    "BaggingClassifier",
+    "BaggingRegressor",
+    "ClassifierOutOfBag",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "NewLevelWarning",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "RegressorOutOfBag",
+    "load",
+]

@@ -1,0 +1,1 @@
+"""The input layer that every model shares: tables, labels, weights and groups."""

@@ -1,0 +1,103 @@
+"""Checking and encoding y."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hornbeam._checks import is_number
+from hornbeam._data.text import find_respellings
+from hornbeam._messages import count_of, listing
+from hornbeam._native import MAX_CLASSES
+from hornbeam._types import Array, Floats
+
+_LABEL_TYPES = (str, bytes, int, float, np.generic, dt.date, dt.timedelta, pd.Interval, pd.Period)
+
+
+def as_numbers(name: str, values: "pd.Series[Any]") -> Floats:
+    """Finite numbers, for a regression target or for weights."""
+    if values.dtype.kind not in "biuf":
+        values = values.astype(object)
+        converted = pd.to_numeric(values, errors="coerce")
+        is_odd = converted.isna() & values.notna()
+        if is_odd.any() or converted.dtype.kind == "c":
+            odd = listing(values[is_odd | (converted.dtype.kind == "c")].astype(str).unique())
+            advice = "Convert it, or use a classifier." if name == "y" else "Convert it."
+            raise ValueError(f"{name} must hold real numbers, but holds {odd}. {advice}")
+        values = converted
+    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    _refuse_unusable(name, ~np.isfinite(numbers))
+    return numbers
+
+
+def as_classes(y: "pd.Series[Any]", dtype: object) -> tuple[NDArray[np.uint16], Array]:
+    """Each row's class, and the sorted labels in the `dtype` that the user's y had."""
+    is_declared = isinstance(y.dtype, pd.CategoricalDtype)
+    try:
+        codes, distinct = pd.factorize(y)
+        labels = np.asarray(distinct)
+        order = np.argsort(labels)
+    except TypeError as error:
+        types = listing(sorted({type(label).__name__ for label in y}))
+        raise TypeError(
+            f"The labels in y cannot be put in order; their types are {types}. "
+            "Convert them to one plain type, with y.astype(str) for instance."
+        ) from error
+    if isinstance(dtype, np.dtype):
+        labels = labels.astype(dtype)
+
+    is_infinite = [is_number(label) and np.isinf(label) for label in labels[: MAX_CLASSES + 1]]
+    _refuse_unusable("y", (codes < 0) | np.isin(codes, np.flatnonzero(is_infinite)))
+    if not is_declared:
+        _refuse_unlikely_classes(labels, len(y))
+    if len(labels) > MAX_CLASSES:
+        raise ValueError(f"y has {len(labels)} classes; the limit is {MAX_CLASSES}.")
+    if odd := [label for label in labels if not isinstance(label, _LABEL_TYPES)]:
+        raise TypeError(f"y holds labels such as {listing(odd)}; convert them to text or numbers.")
+    return np.argsort(order).astype(np.uint16)[codes], labels[order]
+
+
+def _refuse_unusable(name: str, is_unusable: Array) -> None:
+    if n_rows := int(is_unusable.sum()):
+        raise ValueError(
+            f"{name} is missing (NaN) or infinite in {count_of(n_rows, 'row')}, first at position "
+            f"{is_unusable.argmax()}. Drop those rows or fill them in."
+        )
+
+
+def _refuse_unlikely_classes(labels: Array, n_rows: int) -> None:
+    remedy = "Use a regressor, or y.astype('category') if these really are classes."
+    first = labels[:MAX_CLASSES]
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    if fractions := [label for label in first if is_number(label) and label % 1]:
+        raise ValueError(f"Unknown label type: y is continuous ({listing(fractions)}). {remedy}")
+    if n_rows >= 100 and len(labels) > 0.9 * n_rows:
+        raise ValueError(
+            f"y has {len(labels)} classes in {n_rows} rows, so it looks like an id or a "
+            f"continuous target. {remedy}"
+        )
+    if clash := find_respellings(first):
+        raise ValueError(
+            f"y has labels that differ only in spaces or case: {listing(clash)}. Clean it, or use "
+            "y.astype('category') if they really differ."
+        )
+
+
+def class_indices(setting: str, labels: Iterable[Any], classes: Array) -> list[int]:
+    """The positions in `classes` of the labels that a setting names."""
+    index_of = {label: index for index, label in enumerate(pd.Series(classes).tolist())}
+    labels = list(labels)
+    if unknown := [label for label in labels if label not in index_of]:
+        raise ValueError(
+            f"{setting} names {listing(unknown)}, but the classes are {listing(classes, most=10)}."
+        )
+    return [index_of[label] for label in labels]
+
+
+def by_class(setting: str, values: Mapping[Any, Any], classes: Array) -> dict[int, Any]:
+    """A setting's values by position in `classes` instead of by label."""
+    return dict(zip(class_indices(setting, values, classes), values.values(), strict=True))

@@ -1,0 +1,161 @@
+"""The columns that a model was fitted on, and how to find them in another table."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hornbeam._checks import is_integer
+from hornbeam._data.columns import NUMBER, Encoding, learn
+from hornbeam._data.table import Table, as_native, as_table, is_numeric
+from hornbeam._messages import listing, warn
+from hornbeam._types import Cells, FeatureKind, Floats
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A feature is a column that the model uses; features are numbered in the columns' order."""
+
+    n_columns: int
+    labels: list[Hashable] | None
+    """The columns' names, if the model was fitted on a frame."""
+    positions: list[int]
+    """Each feature's column."""
+    encodings: dict[int, Encoding]
+    """By feature, for all but plain numbers."""
+
+    @classmethod
+    def learn(cls, table: Table, features: Any, factors: Any) -> "tuple[Schema, Cells]":
+        """The schema of a training table, and the table's cells."""
+        n_columns = table.shape[1]
+        labels = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
+        positions = list(range(n_columns))
+        if features is not None:
+            positions = _select("features", features, labels, n_columns)
+            if not positions:
+                raise ValueError("features is empty; name at least one column, or use None.")
+        declared = set()
+        if factors is not None:
+            declared = set(_select("categorical_features", factors, labels, n_columns))
+        encodings: dict[int, Encoding] = {}
+
+        def learn_column(feature: int, column: "pd.Series[Any]") -> Floats:
+            position = positions[feature]
+            name = labels[position] if labels else position
+            encoding, values = learn(name, column, position in declared)
+            if encoding != NUMBER:
+                encodings[feature] = encoding
+            return values
+
+        special = [feature for feature, position in enumerate(positions) if position in declared]
+        cells = _cells(table, positions, special, learn_column)
+        return cls(n_columns, labels, positions, dict(sorted(encodings.items()))), cells
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        """Each feature's name."""
+        if self.labels is None:
+            return [f"x{position}" for position in self.positions]
+        return [self.labels[position] for position in self.positions]
+
+    @cached_property
+    def has_text_labels(self) -> bool:
+        return self.labels is not None and all(isinstance(label, str) for label in self.labels)
+
+    def encoding(self, feature: int) -> Encoding:
+        return self.encodings.get(feature, NUMBER)
+
+    def kinds(self) -> list[FeatureKind]:
+        kinds: list[FeatureKind] = ["ordered"] * len(self.positions)
+        for feature, encoding in self.encodings.items():
+            if encoding.kind == "factor":
+                kinds[feature] = {"factor": len(encoding.levels)}
+        return kinds
+
+    def encode(self, X: Any, model_name: str) -> Cells:
+        """The cells of a table to predict on."""
+        table = as_table(X)
+
+        def encode_column(feature: int, column: "pd.Series[Any]") -> Floats:
+            return self.encoding(feature).encode(self.names[feature], column)
+
+        return _cells(table, self._locate(table, model_name), self.encodings, encode_column)
+
+    def _locate(self, table: Table, model_name: str) -> list[int]:
+        """Each feature's column in `table`."""
+        is_frame = isinstance(table, pd.DataFrame)
+        if isinstance(table, pd.DataFrame) and self.labels is not None:
+            position_of = {label: position for position, label in enumerate(table.columns.tolist())}
+            if absent := [name for name in self.names if name not in position_of]:
+                raise ValueError(
+                    f"X lacks columns that the model was fitted on: {listing(absent)}. "
+                    f"Add or rename them; X has {listing(table.columns)}."
+                )
+            return [position_of[name] for name in self.names]
+        if table.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {model_name} is expecting {self.n_columns} "
+                "features as input. Pass the columns that it was fitted on, in the same order."
+            )
+        if self.has_text_labels and not is_frame:
+            warn(
+                f"X does not have valid feature names, but {model_name} was fitted with feature "
+                "names. Its columns are taken by position."
+            )
+        return self.positions
+
+
+def _cells(
+    table: Table,
+    positions: list[int],
+    special: Iterable[int],
+    convert: "Callable[[int, pd.Series[Any]], Floats]",
+) -> Cells:
+    """Pass plain numeric columns on in blocks, and `convert` the `special` features and the rest."""
+    special = set(special)
+    if isinstance(table, np.ndarray):
+        if is_numeric(table.dtype) and not special:
+            is_whole = len(positions) == table.shape[1]
+            return [as_native(table if is_whole else table[:, positions])], None
+        dtype = object if table.dtype.kind in "OSU" else table.dtype.newbyteorder("=")
+        table = pd.DataFrame(table.astype(dtype, copy=False), dtype=dtype, copy=False)
+
+    dtypes = table.dtypes.tolist()
+    by_dtype: dict[object, list[int]] = {}
+    matrices, order = [], []
+    for feature, position in enumerate(positions):
+        if feature not in special and is_numeric(dtypes[position]):
+            by_dtype.setdefault(dtypes[position], []).append(feature)
+        else:
+            matrices.append(as_native(convert(feature, table.iloc[:, position])[:, np.newaxis]))
+            order.append(feature)
+    for features in by_dtype.values():
+        matrices.append(as_native(table.iloc[:, [positions[f] for f in features]].to_numpy()))
+        order.extend(features)
+    return matrices, order
+
+
+def _select(
+    setting: str, wanted: Any, labels: Sequence[Hashable] | None, n_columns: int
+) -> list[int]:
+    """The columns that a setting picks by name, by position or by a mask."""
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+        raise TypeError(f"{setting} must be a list of columns, such as [{wanted!r}].")
+    items = list(wanted)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_columns:
+            raise ValueError(f"{setting} is a mask of {len(items)} for {n_columns} columns.")
+        return [position for position, is_wanted in enumerate(items) if is_wanted]
+
+    position_of = {label: position for position, label in enumerate(labels or ())}
+    if not any(is_integer(label) for label in position_of):
+        position_of.update({position: position for position in range(n_columns)})
+    if unknown := [i for i in items if not isinstance(i, Hashable) or i not in position_of]:
+        offered = listing(labels, most=10) if labels else f"numbered 0 to {n_columns - 1}"
+        raise ValueError(
+            f"{setting} names {listing(unknown)}, but the features of X are {offered}."
+        )
+    return sorted({position_of[item] for item in items})

@@ -1,0 +1,61 @@
+"""Accepting whatever the user passes as X."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from hornbeam._messages import listing
+from hornbeam._types import Array
+
+Table: TypeAlias = pd.DataFrame | Array
+
+_NATIVE_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1")))
+
+
+def as_table(X: Any) -> Table:
+    """X as a frame with distinct column names, or as a matrix. It is not copied if it is one."""
+    if type(X) is np.ndarray and X.ndim == 2:
+        return X
+    if issparse(X):
+        raise TypeError("X is a sparse matrix, which is not supported; pass X.toarray().")
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame):
+        if not X.columns.is_unique:
+            repeated = X.columns[X.columns.duplicated()].unique()
+            raise ValueError(f"X has duplicate column names: {listing(repeated)}. Rename them.")
+        return X
+    matrix = _as_array(X)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but this {type(X).__name__} has "
+            f"{matrix.ndim} dimensions. Reshape your data: pass a DataFrame, or use "
+            "X.reshape(-1, 1) for one column and X.reshape(1, -1) for one row."
+        )
+    return matrix
+
+
+def _as_array(X: Any) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan if is_numeric(X.dtype) else None, X.data)  # type: ignore[arg-type]
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError("The rows of X differ in length; give each a cell per column.") from error
+    # NumPy turns the numbers in a list into text if there is any text beside them.
+    return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
+
+
+def is_numeric(dtype: object) -> bool:
+    """Whether this is one of NumPy's own types for real numbers or booleans."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def as_native(matrix: Array) -> Array:
+    """A numeric matrix in a form that the core reads in place, at any stride."""
+    if matrix.dtype in _NATIVE_DTYPES and matrix.flags.aligned:
+        return matrix
+    exact_types = (t for t in (np.uint8, np.float32) if np.can_cast(matrix.dtype, t))
+    return matrix.astype(next(exact_types, np.float64))

@@ -1,0 +1,43 @@
+"""Opening a saved model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from hornbeam import forest, tree
+from hornbeam._fitted import Fitted
+from hornbeam._model import Model
+from hornbeam._tasks import Classifier
+
+_ESTIMATORS: dict[str, type[Model]] = {
+    estimator.__name__: estimator
+    for estimator in (
+        tree.DecisionTreeClassifier,
+        tree.DecisionTreeRegressor,
+        forest.BaggingClassifier,
+        forest.BaggingRegressor,
+        forest.RandomForestClassifier,
+        forest.RandomForestRegressor,
+        forest.ExtraTreesClassifier,
+        forest.ExtraTreesRegressor,
+    )
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote to `path`. Unlike unpickling, this runs no code from it."""
+    fitted, metadata = Fitted.from_bytes(Path(path).read_bytes())
+    try:
+        model = _ESTIMATORS[metadata["estimator"]](**metadata["settings"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(
+            "cannot load the model: it names an estimator or a setting that this version lacks; "
+            "upgrade hornbeam"
+        ) from error
+    is_single = isinstance(model, tree.DecisionTree)
+    if isinstance(model, Classifier) == (fitted.classes is None) or is_single != (
+        fitted.settings["ensemble"] is None
+    ):
+        raise ValueError("cannot load the model: its estimator does not match its trees")
+    model._state = fitted
+    return model

@@ -1,0 +1,138 @@
+"""A tree's nodes for people to read: as rules, and as a frame."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hornbeam._data.columns import Encoding, Level
+from hornbeam._fitted import Fitted
+from hornbeam._native import decide
+from hornbeam._types import Array, Nodes
+
+# Past this depth lines are indented no further, or a long chain's text would grow quadratically.
+_DEEPEST_INDENT = 40
+
+
+def rules_text(fitted: Fitted, max_depth: int | None) -> str:
+    nodes = fitted.native.nodes(0)
+    predictions = _predictions(fitted, nodes)
+    legend = "node) rule, rows -> prediction"
+    if fitted.classes is not None:
+        legend += f" (shares of {', '.join(map(str, fitted.classes))})"
+    lines = [f"{legend}; * marks a leaf"]
+    for node, rule in _walk(fitted, nodes, max_depth):
+        if fitted.classes is None:
+            outcome = f"{predictions[node]:.7g}"
+        else:
+            shares = " ".join(
+                f"{share:.3f}" for share in nodes["value"][node] / nodes["weight"][node]
+            )
+            outcome = f"{predictions[node]} ({shares})"
+        depth = int(nodes["depth"][node])
+        indent = "  " * min(depth, _DEEPEST_INDENT)
+        if depth > _DEEPEST_INDENT:
+            indent += f"[depth {depth}] "
+        ending = " *" if nodes["left"][node] < 0 else " ..." if depth == max_depth else ""
+        lines.append(f"{indent}{node}) {rule}, {nodes['count'][node]} -> {outcome}{ending}")
+    return "\n".join(lines)
+
+
+def nodes_frame(fitted: Fitted) -> pd.DataFrame:
+    trees = [_tree_columns(fitted, index) for index in range(fitted.native.n_trees)]
+    return pd.DataFrame({name: np.concatenate([t[name] for t in trees]) for name in trees[0]})
+
+
+def _tree_columns(fitted: Fitted, index: int) -> dict[str, Array]:
+    nodes = fitted.native.nodes(index)
+    left, n_nodes = nodes["left"], len(nodes["left"])
+    is_leaf = left < 0
+    inner = np.flatnonzero(~is_leaf)
+    parent = np.full(n_nodes, -1)
+    parent[left[inner]] = parent[left[inner] + 1] = inner
+    levels = np.full(n_nodes, None)
+    for node, indices in enumerate(nodes["right_levels"]):
+        if indices is not None:
+            levels[node] = _named_levels(fitted.schema.encoding(nodes["feature"][node]), indices)
+    # A leaf's feature is -1, which picks the None at the end.
+    names = np.fromiter([*fitted.schema.names, None], dtype=object)
+    ways = np.array(["left", "right", None], dtype=object)
+    columns = {
+        "tree": np.full(n_nodes, index),
+        "node": np.arange(n_nodes),
+        "parent": parent,
+        "left": left,
+        "right": np.where(is_leaf, -1, left + 1),
+        "depth": nodes["depth"].astype(np.int64),
+        "is_leaf": is_leaf,
+        "feature": names[nodes["feature"]],
+        "threshold": nodes["threshold"],
+        "right_levels": levels,
+        "missing_goes": ways[np.where(is_leaf, -1, nodes["missing_goes_right"])],
+        "n_samples": nodes["count"].astype(np.int64),
+        "weight": nodes["weight"],
+        "impurity": nodes["impurity"] / nodes["weight"],
+        "gain": nodes["gain"],
+        "prediction": _predictions(fitted, nodes),
+    }
+    for position, label in enumerate(() if fitted.classes is None else fitted.classes):
+        columns[f"proba_{label}"] = nodes["value"][:, position] / nodes["weight"]
+    return columns
+
+
+def _predictions(fitted: Fitted, nodes: Nodes) -> Array:
+    if fitted.classes is None:
+        return nodes["value"][:, 0]
+    proba = nodes["value"] / nodes["weight"][:, np.newaxis]
+    return fitted.classes[decide(proba, fitted.settings["member_decision"])]
+
+
+def _walk(fitted: Fitted, nodes: Nodes, max_depth: int | None) -> Iterator[tuple[int, str]]:
+    """Each node with the rule that leads to it, parents first and left before right."""
+    stack = [(0, "root")]
+    while stack:
+        node, rule = stack.pop()
+        yield node, rule
+        if (left := int(nodes["left"][node])) >= 0 and nodes["depth"][node] != max_depth:
+            left_rule, right_rule = _branch_rules(fitted, nodes, node)
+            stack += [(left + 1, right_rule), (left, left_rule)]
+
+
+def _branch_rules(fitted: Fitted, nodes: Nodes, node: int) -> tuple[str, str]:
+    feature = int(nodes["feature"][node])
+    name, encoding = fitted.schema.names[feature], fitted.schema.encoding(feature)
+    indices, threshold = nodes["right_levels"][node], float(nodes["threshold"][node])
+    if indices == [] or threshold == np.inf:
+        return f"{name} is not missing", f"{name} is missing"
+    if indices is None:
+        bound = _shown_threshold(encoding, threshold)
+        left, right = f"{name} <= {bound}", f"{name} > {bound}"
+    else:
+        subset = ", ".join(map(_shown_level, _named_levels(encoding, indices)))
+        left, right = f"{name} not in {{{subset}}}", f"{name} in {{{subset}}}"
+    if nodes["missing_goes_right"][node]:
+        return left, f"{right} or missing"
+    return f"{left} or missing", right
+
+
+def _shown_threshold(encoding: Encoding, threshold: float) -> str:
+    if encoding.kind == "number":
+        return repr(threshold)
+    if encoding.kind == "ordered":
+        return _shown_level(encoding.levels[int(threshold)])
+    span: Any = np.timedelta64(round(threshold * 1e6), "us")
+    return str(
+        pd.Timestamp(np.datetime64(0, "us") + span)
+        if encoding.kind == "date"
+        else pd.Timedelta(span)
+    )
+
+
+def _named_levels(encoding: Encoding, indices: list[int]) -> list[Level]:
+    levels = (encoding.levels[index] for index in indices)
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+def _shown_level(level: Level) -> str:
+    return f'"{level}"' if isinstance(level, str) else str(level)

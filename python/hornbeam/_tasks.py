@@ -1,0 +1,98 @@
+"""What it means for a model to be a classifier or a regressor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+
+from hornbeam._data.labels import as_numbers
+from hornbeam._decision import read_decision
+from hornbeam._docs import setting
+from hornbeam._messages import warn
+from hornbeam._model import Model
+from hornbeam._native import decide
+from hornbeam._types import Array, Decision, Floats
+
+Cutoff = float | Mapping[Any, float]
+
+
+@dataclass(repr=False, eq=False)
+class Classifier(ClassifierMixin, Model):
+    class_weight: str | Mapping[Any, float] | None = setting(
+        None, "Multiplies the rows' weights: a dict by label, or 'balanced'."
+    )
+    costs: Mapping[tuple[Any, Any], float] | None = setting(
+        None,
+        "{(true, predicted): cost}. `predict` then gives the class of least expected cost. "
+        "Errors not listed cost 1, and right answers 0.",
+    )
+    cutoff: Cutoff | None = setting(
+        None,
+        "{label: p} predicts that class from probability p up. With a share for every class, the "
+        "largest probability/share wins. A bare number serves for 0/1 or boolean labels.",
+    )
+
+    @property
+    def classes_(self) -> Array:
+        """The labels in sorted order, which is the order of every per-class result."""
+        assert self._fitted.classes is not None
+        return self._fitted.classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    def predict_proba(self, X: Any, *, n_estimators: int | None = None) -> Floats:
+        """Rows × classes of probabilities, from all trees or the first `n_estimators`."""
+        return self._outputs(self._query(X, n_estimators))
+
+    def predict_log_proba(self, X: Any, *, n_estimators: int | None = None) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, n_estimators=n_estimators))
+
+    def predict(
+        self, X: Any, *, cutoff: Cutoff | None = None, n_estimators: int | None = None
+    ) -> Array:
+        """Each row's label. A `cutoff` given here replaces the model's costs or cutoff."""
+        return self._decide(self.predict_proba(X, n_estimators=n_estimators), cutoff)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. `y` and `sample_weight` may name columns of `X`."""
+        truth, weights = self._read_answers(X, y, sample_weight)
+        if truth.isna().any() or isinstance(truth.iloc[0], str) != isinstance(
+            self.classes_[0], str
+        ):
+            raise ValueError("y has missing labels, or labels of another type than at the fit.")
+        is_right = truth.to_numpy(dtype=object) == pd.Series(self.predict(X)).to_numpy(dtype=object)
+        return float(np.average(is_right, weights=weights))
+
+    def _read_decision(self, classes: Array, samples_by_class: bool = False) -> Decision:
+        decision = read_decision(self.costs, self.cutoff, classes)
+        if self.costs is not None and (samples_by_class or self.class_weight is not None):
+            balancing = "max_samples by class" if samples_by_class else "class_weight"
+            warn(
+                f"costs and {balancing} together count the imbalance twice: balancing already "
+                "shifts the probabilities that the costs act on. Use one of them."
+            )
+        return decision
+
+    def _decide(self, proba: Floats, cutoff: Cutoff | None = None) -> Array:
+        rule = self._fitted.settings["decision"]
+        if cutoff is not None:
+            rule = read_decision(None, cutoff, self.classes_)
+        return self.classes_[decide(proba, rule)]
+
+
+class Regressor(RegressorMixin, Model):
+    def predict(self, X: Any, *, n_estimators: int | None = None) -> Floats:
+        """Each row's prediction, from all trees or the first `n_estimators`."""
+        return self._outputs(self._query(X, n_estimators))[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². `y` and `sample_weight` may name columns of `X`."""
+        truth, weights = self._read_answers(X, y, sample_weight)
+        return float(r2_score(as_numbers("y", truth), self.predict(X), sample_weight=weights))

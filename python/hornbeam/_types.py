@@ -1,0 +1,51 @@
+"""Names for the plain data that passes between Python and the Rust core."""
+
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+
+Voting: TypeAlias = Literal["soft", "hard"]
+FeatureKind: TypeAlias = Literal["ordered"] | dict[str, int]
+Decision: TypeAlias = Literal["likeliest"] | dict[str, Any]
+
+Cells: TypeAlias = tuple[list[Array], list[int] | None]
+"""Matrices, and the feature that each of their columns holds, unless they are in order."""
+
+Query: TypeAlias = tuple[Cells, int, int, int | None]
+"""Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`."""
+
+
+class Sampling(TypedDict):
+    replace: bool
+    draws: list[int]
+    strata: NDArray[np.uint16] | None
+    groups: NDArray[np.uint32] | None
+
+
+class Job(TypedDict):
+    kinds: list[FeatureKind]
+    labels: Floats | tuple[NDArray[np.uint16], int]
+    weights: Floats | None
+    settings: dict[str, Any]
+    sampling: Sampling | None
+    n_trees: int
+
+
+class Nodes(TypedDict):
+    """One tree, by node id. A right child's id is its sibling's plus one; leaves have -1."""
+
+    left: NDArray[np.int64]
+    feature: NDArray[np.int64]
+    depth: NDArray[np.uint32]
+    threshold: Floats
+    missing_goes_right: NDArray[np.bool_]
+    right_levels: list[list[int] | None]
+    count: NDArray[np.uint32]
+    weight: Floats
+    value: Floats
+    impurity: Floats
+    gain: Floats

@@ -1,0 +1,85 @@
+"""Bagging, random forests and extra trees."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hornbeam import _checks
+from hornbeam._bagged import BOOTSTRAP, N_ESTIMATORS, Bagged, BaggedClassifier, BaggedRegressor
+from hornbeam._data.training import TrainingSet
+from hornbeam._docs import documented, setting
+
+_MAX_FEATURES = (
+    "The features drawn at each split, out of the tree's: a count, a share, 'sqrt', 'log2', or "
+    "None for all. A node draws on past this number until one of them offers a split."
+)
+_GRID = (
+    "None draws a threshold anywhere in the node's range; a count, from a grid of as many steps."
+)
+
+
+class _Forest(Bagged):
+    max_features: float | str | None
+
+    def _features_per_split(self, per_tree: int) -> int:
+        return _checks.feature_count("max_features", self.max_features, per_tree)
+
+
+class _ExtraTrees(_Forest):
+    def _settings(self, data: TrainingSet) -> dict[str, Any]:
+        settings = super()._settings(data)
+        settings["rules"]["random_splits"] = True
+        return settings
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class BaggingClassifier(BaggedClassifier):
+    """Classification trees on bootstrap samples, each trying every feature at every split."""
+
+    n_estimators: int = setting(100, N_ESTIMATORS, positional=True)
+
+    _members_weigh_costs = True
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class BaggingRegressor(BaggedRegressor):
+    """Regression trees on bootstrap samples, each trying every feature at every split."""
+
+    n_estimators: int = setting(100, N_ESTIMATORS, positional=True)
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class RandomForestClassifier(BaggedClassifier, _Forest):
+    """Classification trees on bootstrap samples, with features drawn at each split."""
+
+    max_features: float | str | None = setting("sqrt", _MAX_FEATURES)
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class RandomForestRegressor(BaggedRegressor, _Forest):
+    """Regression trees on bootstrap samples, with features drawn at each split."""
+
+    max_features: float | str | None = setting(1 / 3, _MAX_FEATURES)
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class ExtraTreesClassifier(BaggedClassifier, _ExtraTrees):
+    """Classification trees on all rows, in which each drawn feature offers one random split."""
+
+    max_features: float | str | None = setting("sqrt", _MAX_FEATURES)
+    max_bins: int | None = setting(None, _GRID)
+    bootstrap: bool = setting(False, BOOTSTRAP)
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class ExtraTreesRegressor(BaggedRegressor, _ExtraTrees):
+    """Regression trees on all rows, in which each drawn feature offers one random split."""
+
+    max_features: float | str | None = setting(1 / 3, _MAX_FEATURES)
+    max_bins: int | None = setting(None, _GRID)
+    bootstrap: bool = setting(False, BOOTSTRAP)

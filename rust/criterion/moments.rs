@@ -1,0 +1,134 @@
+//! Squared error, from a weight and a weighted sum per bin.
+
+use fearless_simd::{Simd, f64x4};
+
+use super::{Bins, COPIES, Criterion, copy_stride, for_each_in_turn, rounder_for, sort_by_score};
+use crate::kernels::{Cuts, Gain};
+
+/// `[weight, weighted sum]`.
+type Pair = [f64; 2];
+
+#[inline(always)]
+fn add(a: Pair, b: Pair) -> Pair {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
+/// The criterion of a node whose labels are numbers.
+#[derive(Default)]
+pub struct Moments {
+    rows: Vec<Pair>,
+    bins: Vec<Pair>,
+    weight: f64,
+    mean: f64,
+    scale: f64,
+    impurity: f64,
+}
+
+impl Moments {
+    /// Takes each row's weight and label, and says whether the labels differ.
+    /// Impurity and gains are `scale` times the squared error.
+    #[inline]
+    pub(super) fn load(
+        &mut self,
+        scale: f64,
+        items: impl ExactSizeIterator<Item = (f64, f64)> + Clone,
+    ) -> bool {
+        // Labels count from the first one, so that a large common offset costs no precision.
+        let pivot = items.clone().next().map_or(0.0, |(_, label)| label);
+        if self.rows.len() < items.len() {
+            self.rows.resize(items.len(), [0.0; 2]);
+        }
+        let (mut total, mut squares) = ([0.0; 2], 0.0);
+        for (row, (weight, label)) in self.rows.iter_mut().zip(items) {
+            let pair = [weight, weight * (label - pivot)];
+            *row = pair;
+            total = add(total, pair);
+            squares += pair[1] * (label - pivot);
+        }
+        self.weight = total[0];
+        self.mean = total[1] / total[0];
+        self.scale = scale;
+        self.impurity = scale * (squares - total[1] * self.mean).max(squares * f64::EPSILON);
+        squares > 0.0
+    }
+}
+
+impl Gain for Moments {
+    #[inline]
+    fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    #[inline]
+    fn rounder(&self) -> f64 {
+        rounder_for(self.impurity)
+    }
+
+    #[inline(always)]
+    fn gains<S: Simd>(&self, left: f64x4<S>, right: f64x4<S>, left_sum: f64x4<S>) -> f64x4<S> {
+        let excess = left_sum - left * self.mean;
+        excess * excess / (left * right) * (self.weight * self.scale)
+    }
+}
+
+impl Criterion for Moments {
+    #[inline]
+    fn impurity(&self) -> f64 {
+        self.impurity
+    }
+
+    #[inline]
+    fn tally(&mut self, slots: &[u32], n_bins: usize) {
+        let stride = copy_stride(n_bins, slots.len());
+        self.bins.clear();
+        self.bins.resize(n_bins + (COPIES - 1) * stride, [0.0; 2]);
+        let bins = self.bins.as_mut_slice();
+        for_each_in_turn(slots, &self.rows, stride, |copy, slot, row| {
+            bins[copy + slot] = add(bins[copy + slot], row);
+        });
+        for bin in 0..stride {
+            bins[bin] =
+                (1..COPIES).fold(bins[bin], |sum, copy| add(sum, bins[copy * stride + bin]));
+        }
+    }
+
+    #[inline]
+    fn is_empty(&self, bin: u32) -> bool {
+        self.bins[bin as usize][0] == 0.0
+    }
+
+    #[inline]
+    fn sweep(&mut self, bins: impl Bins, cuts: &mut Cuts) {
+        let mut left = [0.0; 2];
+        for (cut, bin) in cuts.resize(bins.len()).iter_mut().zip(bins) {
+            left = add(left, self.bins[bin as usize]);
+            *cut = left;
+        }
+    }
+
+    fn sweep_subsets(&mut self, bins: &[u32], cuts: &mut Cuts) {
+        let cuts = cuts.resize(1 << bins.len());
+        cuts[0] = [0.0; 2];
+        for subset in 1..cuts.len() {
+            let lowest = bins[subset.trailing_zeros() as usize];
+            cuts[subset] = add(cuts[subset & (subset - 1)], self.bins[lowest as usize]);
+        }
+    }
+
+    fn order_bins(&mut self, bins: &mut [u32]) {
+        sort_by_score(bins, |bin| self.bins[bin as usize][1] / self.bins[bin as usize][0]);
+    }
+
+    fn order_is_optimal(&self) -> bool {
+        true
+    }
+
+    fn gain_of_separating(&mut self, bins: &[u32]) -> f64 {
+        let gain_of = |&bin: &u32| {
+            let [weight, sum] = self.bins[bin as usize];
+            let excess = sum - weight * self.mean;
+            excess * excess / weight
+        };
+        self.scale * bins.iter().map(gain_of).sum::<f64>()
+    }
+}

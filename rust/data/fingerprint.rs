@@ -1,0 +1,30 @@
+//! Recognising the data that a model was fitted on.
+
+use rayon::prelude::*;
+
+use super::{CodedColumn, CodedTable, Labels, Target, with_codes};
+
+/// A number that almost surely changes if any cell, label or weight does.
+pub fn fingerprint(table: &CodedTable, target: &Target) -> u64 {
+    let of_column = |column: &CodedColumn| {
+        let codes = with_codes!(&column.stored, stored => hash(stored, u64::from));
+        codes ^ hash(&column.keys, |key| key.0)
+    };
+    let mut parts: Vec<u64> = table.columns.par_iter().map(of_column).collect();
+    parts.push(match &target.labels {
+        Labels::Classes { classes, .. } => hash(classes, u64::from),
+        Labels::Numbers(numbers) => hash(numbers, f64::to_bits),
+    });
+    parts.extend(target.weights.iter().map(|weights| hash(weights, f64::to_bits)));
+    hash(&parts, u64::from)
+}
+
+/// Saved models hold these hashes, so the function must never change.
+fn hash<T: Copy>(items: &[T], bits: impl Fn(T) -> u64) -> u64 {
+    let mix = |(position, &item): (u64, &T)| {
+        let salted = bits(item) ^ position.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let product = u128::from(salted) * 0xD6E8_FEB8_6659_FD93;
+        product as u64 ^ (product >> 64) as u64
+    };
+    (1..).zip(items).map(mix).fold(0, u64::wrapping_add)
+}

@@ -1,0 +1,15 @@
+//! Tables as the caller holds them, and coded for growing.
+
+mod coded;
+mod fingerprint;
+mod key;
+mod ranks;
+mod table;
+mod target;
+
+pub(crate) use coded::with_codes;
+pub use coded::{CodedColumn, CodedTable, Codes};
+pub use fingerprint::fingerprint;
+pub use key::Key;
+pub use table::{Column, FeatureKind, Table};
+pub use target::{Labels, Target};

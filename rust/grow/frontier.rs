@@ -1,0 +1,88 @@
+//! The order in which found splits are made.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::split::Split;
+
+/// How to go through a tree that has no limit on its leaves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// One node at a time, which keeps a subtree's rows in the cache.
+    DepthFirst,
+    /// A whole level at a time, which gives threads many nodes to share.
+    ByLevel,
+}
+
+/// A leaf and the split that was found for it.
+pub(super) struct Planned {
+    pub id: u32,
+    pub depth: u32,
+    pub split: Split,
+}
+
+impl Ord for Planned {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.split.gain.total_cmp(&other.split.gain).then(other.id.cmp(&self.id))
+    }
+}
+
+impl PartialOrd for Planned {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Planned {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Planned {}
+
+/// The splits that wait to be made.
+pub(super) enum Frontier {
+    All(Order, Vec<Planned>),
+    BestFirst { waiting: BinaryHeap<Planned>, splits_left: u32 },
+}
+
+impl Frontier {
+    pub fn new(order: Order, max_leaves: Option<u32>) -> Self {
+        match max_leaves {
+            None => Self::All(order, Vec::new()),
+            Some(leaves) => Self::BestFirst {
+                waiting: BinaryHeap::new(),
+                splits_left: leaves.saturating_sub(1),
+            },
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, planned: Planned) {
+        match self {
+            Self::All(_, waiting) => waiting.push(planned),
+            Self::BestFirst { waiting, .. } => waiting.push(planned),
+        }
+    }
+
+    /// Whether the tree has all the leaves that it may have.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        matches!(self, Self::BestFirst { splits_left: 0, .. })
+    }
+
+    /// Moves the splits to be made next into `batch`.
+    #[inline]
+    pub fn take_batch(&mut self, batch: &mut Vec<Planned>) {
+        match self {
+            Self::All(Order::DepthFirst, waiting) => batch.extend(waiting.pop()),
+            Self::All(Order::ByLevel, waiting) => batch.append(waiting),
+            Self::BestFirst { splits_left: 0, .. } => {}
+            Self::BestFirst { waiting, splits_left } => {
+                *splits_left -= 1;
+                batch.extend(waiting.pop());
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Row ids arranged so that every node's rows are one range.
+
+use std::ops::Range;
+
+use crate::data::{CodedColumn, with_codes};
+use crate::kernels::partition;
+use crate::split::Split;
+use crate::tree::{Test, Tree};
+
+/// The rows of each node of a growing tree.
+pub struct NodeRows {
+    rows: Vec<u32>,
+    ranges: Vec<Range<u32>>,
+    scratch: Vec<u32>,
+}
+
+impl NodeRows {
+    pub(super) fn new(rows: Vec<u32>) -> Self {
+        let root = 0..rows.len() as u32;
+        Self { rows, ranges: vec![root], scratch: Vec::new() }
+    }
+
+    /// The rows of each leaf of `tree`, by leaf number, in the order in which they were given.
+    pub fn by_leaf<'a>(
+        &'a self,
+        tree: &Tree,
+    ) -> impl ExactSizeIterator<Item = &'a [u32]> + use<'a> {
+        let leaves = tree.nodes().iter().filter(|node| node.is_leaf());
+        let ids: Vec<u32> = leaves.map(|leaf| leaf.left()).collect();
+        ids.into_iter().map(|id| &self.rows[self.range(id)])
+    }
+
+    pub(super) fn all(&self) -> &[u32] {
+        &self.rows
+    }
+
+    #[inline]
+    pub(super) fn range(&self, id: u32) -> Range<usize> {
+        let range = &self.ranges[id as usize];
+        range.start as usize..range.end as usize
+    }
+
+    /// Divides the rows of node `id`, the latest to be split, as prediction would.
+    #[inline]
+    pub(super) fn divide(&mut self, id: u32, column: &CodedColumn, tree: &Tree) {
+        let node = tree.nodes()[id as usize];
+        let keys = &column.keys[column.offset as usize..];
+        if tree.tests_factors() {
+            self.divide_by(id, column, |stored| {
+                tree.sends_right::<true>(node, keys[stored as usize])
+            });
+        } else {
+            self.divide_by(id, column, |stored| {
+                tree.sends_right::<false>(node, keys[stored as usize])
+            });
+        }
+    }
+
+    /// As [`Self::divide`], for the rows that the split was found on. None of them lies between a
+    /// threshold's two neighbours, so their codes decide without a look at the values.
+    #[inline]
+    pub(super) fn divide_searched(
+        &mut self,
+        id: u32,
+        column: &CodedColumn,
+        split: &Split,
+        tree: &Tree,
+    ) {
+        let Test::Threshold { missing_goes_right, .. } = split.test else {
+            return self.divide(id, column, tree);
+        };
+        // As with keys, subtracting 1 wraps a missing row's 0 above every other code.
+        let nudge = u32::from(missing_goes_right && column.offset == 0);
+        let last_left = split.last_left_code - column.offset - nudge;
+        self.divide_by(id, column, |stored| stored.wrapping_sub(nudge) > last_left);
+    }
+
+    #[inline]
+    #[allow(clippy::useless_conversion, reason = "one body serves every width")]
+    fn divide_by(&mut self, id: u32, column: &CodedColumn, goes_right: impl Fn(u32) -> bool) {
+        let Range { start, end } = self.ranges[id as usize];
+        let rows = &mut self.rows[start as usize..end as usize];
+        let n_left = with_codes!(&column.stored, stored => {
+            partition(rows, &mut self.scratch, |row| goes_right(stored[row as usize].into()))
+        });
+        let middle = start + n_left as u32;
+        self.ranges.extend([start..middle, middle..end]);
+    }
+}

@@ -1,0 +1,66 @@
+//! Mapping a node's codes to histogram slots, and a cut between slots back to codes.
+
+use fearless_simd::{dispatch, i32x8, prelude::*, u32x8};
+
+use super::{Cpu, Lanes};
+
+impl Cpu {
+    /// Puts code 0 in slot 0, and the codes from `low` up in runs of `2^shift` from slot 1.
+    #[inline]
+    pub fn bucket(self, codes: &Lanes, low: u32, shift: u32, slots: &mut Lanes) {
+        dispatch!(self.0, simd => bucket(simd, codes, low, shift, slots));
+    }
+
+    /// Gives each row the number of rows with a lower code as its slot, and returns the highest.
+    ///
+    /// This compares all pairs, which beats sorting up to some dozens of rows: nothing branches.
+    #[inline]
+    pub fn count_lower(self, codes: &Lanes, slots: &mut Lanes) -> u32 {
+        dispatch!(self.0, simd => count_lower(simd, codes, slots))
+    }
+
+    /// The highest code in the slots up to `last_left`, and the lowest code in the others.
+    #[inline]
+    pub fn neighbours(self, codes: &Lanes, slots: &Lanes, last_left: u32) -> (u32, u32) {
+        dispatch!(self.0, simd => neighbours(simd, codes, slots, last_left))
+    }
+}
+
+#[inline(always)]
+fn bucket<S: Simd>(simd: S, codes: &Lanes, low: u32, shift: u32, slots: &mut Lanes) {
+    let base = u32x8::splat(simd, low - 1);
+    let round_up = (1u32 << shift) - 1;
+    for (slot, code) in slots.resize(codes.len()).iter_mut().zip(codes.vectors()) {
+        let above_base = u32x8::load_array_ref(simd, code).max(base) - base;
+        ((above_base + round_up) >> shift).store_array(slot);
+    }
+}
+
+#[inline(always)]
+fn count_lower<S: Simd>(simd: S, codes: &Lanes, slots: &mut Lanes) -> u32 {
+    let mut highest = i32x8::splat(simd, 0);
+    for (slot, code) in slots.resize(codes.len()).iter_mut().zip(codes.vectors()) {
+        // Codes stay below 2^31, and x86 before AVX-512 compares only signed lanes.
+        let own = u32x8::load_array_ref(simd, code).cast_signed();
+        let mut lower = i32x8::splat(simd, 0);
+        for &other in codes.as_slice() {
+            lower -= own.simd_gt(other as i32).to_vector();
+        }
+        lower.cast_unsigned().store_array(slot);
+        highest = highest.max(lower);
+    }
+    highest.reduce_max() as u32
+}
+
+#[inline(always)]
+fn neighbours<S: Simd>(simd: S, codes: &Lanes, slots: &Lanes, last_left: u32) -> (u32, u32) {
+    let mut below = u32x8::splat(simd, 0);
+    let mut above = u32x8::splat(simd, u32::MAX);
+    for (code, slot) in codes.vectors().iter().zip(slots.vectors()) {
+        let code = u32x8::load_array_ref(simd, code);
+        let is_left = u32x8::load_array_ref(simd, slot).simd_le(last_left);
+        below = is_left.select(below.max(code), below);
+        above = is_left.select(above, above.min(code));
+    }
+    (below.reduce_max(), above.reduce_min())
+}

@@ -1,0 +1,27 @@
+//! Decision trees and their ensembles: the core of the `hornbeam` Python package.
+//!
+//! Each group of modules below imports only from the groups above it.
+
+pub mod error;
+pub mod kernels;
+pub mod limits;
+pub mod parallel;
+pub mod rng;
+
+pub mod criterion;
+pub mod data;
+pub mod sample;
+pub mod tree;
+
+pub mod predict;
+pub mod split;
+
+pub mod grow;
+
+pub mod forest;
+
+pub mod format;
+pub mod inspect;
+
+#[cfg(feature = "python")]
+mod python;

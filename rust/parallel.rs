@@ -1,0 +1,129 @@
+//! Thread pools, cancellation, and parallel work whose results are used in a fixed order.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Error, Result};
+use crate::limits::MAX_THREADS;
+
+/// Lets another thread watch and stop a long call.
+#[derive(Default)]
+pub struct Control {
+    cancelled: AtomicBool,
+    steps_done: AtomicUsize,
+}
+
+impl Control {
+    /// Asks the call to return [`Error::Interrupted`] soon.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails once the call has been cancelled.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Records finished steps, such as trees.
+    pub fn advance(&self, steps: usize) {
+        self.steps_done.fetch_add(steps, Relaxed);
+    }
+
+    /// The number of steps finished so far.
+    pub fn steps_done(&self) -> usize {
+        self.steps_done.load(Relaxed)
+    }
+}
+
+/// The threads for `n_jobs`, which counts back from all cores if negative, as in scikit-learn.
+///
+/// The default is every core that affinity and quota allow. `OMP_NUM_THREADS` caps it, because
+/// that is how joblib and Dask tell a worker process its share of the machine.
+pub fn threads_for(n_jobs: Option<isize>) -> usize {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = match n_jobs {
+        Some(count @ 0..) => count.unsigned_abs(),
+        Some(from_end) => (cores() + 1).saturating_sub(from_end.unsigned_abs()),
+        None => {
+            let share = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
+            cores().min(share.unwrap_or(usize::MAX))
+        }
+    };
+    threads.clamp(1, MAX_THREADS)
+}
+
+/// A pool of `threads` threads, kept until a call asks for another size.
+pub fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
+    static KEPT: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    // A forked child inherits the pool without its threads: even dropping it could hang.
+    std::mem::forget(kept.take_if(|(owner, _)| *owner != process));
+    if let Some((_, pool)) = kept.as_ref().filter(|(_, pool)| pool.current_num_threads() == threads)
+    {
+        return Ok(pool.clone());
+    }
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|index| format!("hornbeam-{index}"))
+        .build()
+        .map_err(|cause| Error::Invalid(format!("cannot start {threads} threads: {cause}")))?;
+    Ok(kept.insert((process, Arc::new(pool))).1.clone())
+}
+
+/// Runs `produce` on every index in parallel, and hands the results to `consume` in index order.
+///
+/// Indices are claimed in order, so only about one result per thread waits for its turn.
+pub fn for_each_ordered<T: Send>(
+    indices: Range<usize>,
+    produce: impl Fn(usize) -> Result<T> + Sync,
+    consume: impl FnMut(T) + Send,
+) -> Result<()> {
+    let unclaimed = AtomicUsize::new(indices.start);
+    let turnstile = Mutex::new((indices.start, BTreeMap::new(), consume));
+    let work = |_| loop {
+        let index = unclaimed.fetch_add(1, Relaxed);
+        if index >= indices.end {
+            return Ok(());
+        }
+        let result = produce(index).inspect_err(|_| unclaimed.store(indices.end, Relaxed))?;
+        let (next, waiting, consume) =
+            &mut *turnstile.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.insert(index, result);
+        while let Some(result) = waiting.remove(next) {
+            consume(result);
+            *next += 1;
+        }
+    };
+    (0..rayon::current_num_threads().min(indices.len())).into_par_iter().try_for_each(work)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_arrive_in_index_order() {
+        let mut seen = Vec::new();
+        let uneven = |index: usize| {
+            std::thread::sleep(std::time::Duration::from_micros(index as u64 * 37 % 200));
+            Ok(index)
+        };
+        pool(7).unwrap().install(|| for_each_ordered(3..200, uneven, |i| seen.push(i))).unwrap();
+        assert_eq!(seen, (3..200).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn an_error_ends_the_work() {
+        let fail_at_five = |index| if index == 5 { Err(Error::Interrupted) } else { Ok(index) };
+        let result = for_each_ordered(0..1000, fail_at_five, |index| assert!(index < 5));
+        assert!(matches!(result, Err(Error::Interrupted)));
+    }
+}

@@ -1,0 +1,61 @@
+//! The `hornbeam._native` module: conversion, the GIL and signals, and no algorithms.
+
+mod arrays;
+mod forest;
+mod nodes;
+mod runner;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::Error;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(_) | Error::Format(_) => PyValueError::new_err(error.to_string()),
+            Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+#[pymodule(name = "_native", module = "hornbeam")]
+mod native {
+    use numpy::{PyArray1, PyReadonlyArray2};
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::forest::PyForest;
+    use crate::kernels::Cpu;
+    use crate::limits;
+    use crate::predict::Decision;
+
+    #[pymodule_export]
+    const MAX_CLASSES: usize = limits::MAX_CLASSES;
+    #[pymodule_export]
+    const MAX_ROWS: usize = limits::MAX_ROWS;
+    #[pymodule_export]
+    const MAX_THREADS: usize = limits::MAX_THREADS;
+    #[pymodule_export]
+    const MAX_TREES: usize = limits::MAX_TREES;
+
+    /// The class that `decision` picks for each row of `proba`.
+    #[pyfunction]
+    fn decide<'py>(
+        proba: PyReadonlyArray2<'py, f64>,
+        decision: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<u16>>> {
+        let (py, decision) = (decision.py(), pythonize::depythonize::<Decision>(decision)?);
+        let n_classes = proba.as_array().ncols();
+        decision.validate(n_classes)?;
+        let rows = proba.as_slice()?.chunks_exact(n_classes.max(1));
+        Ok(PyArray1::from_iter(py, rows.map(|row| decision.decide(row))))
+    }
+
+    /// The values of `HORNBEAM_SIMD` that this machine can run.
+    #[pyfunction]
+    fn instruction_sets() -> Vec<&'static str> {
+        Cpu::available().into_iter().map(|(name, _)| name).collect()
+    }
+}

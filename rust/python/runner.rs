@@ -1,0 +1,60 @@
+//! Running long work without the GIL, while Python still sees Ctrl-C and progress.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::parallel::{Control, pool, threads_for};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Runs `work` on a pool sized by `n_jobs`. Meanwhile the calling thread handles signals, and tells
+/// `progress` the number of steps done. An exception from either stops the work.
+pub fn run<T: Send>(
+    py: Python,
+    n_jobs: Option<isize>,
+    progress: Option<&Py<PyAny>>,
+    work: impl FnOnce(&Control) -> Result<T> + Send,
+) -> PyResult<T> {
+    // Taken under the GIL, so that no fork can happen while the pool's lock is held.
+    let pool = pool(threads_for(n_jobs))?;
+    let control = &Control::default();
+    let poll = |py: Python| -> PyResult<()> {
+        py.check_signals()?;
+        progress.map_or(Ok(()), |report| report.call1(py, (control.steps_done(),)).map(drop))
+    };
+    py.detach(|| {
+        let (sender, receiver) = channel();
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work(control))));
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(result) => return Ok(result?),
+                    // The work panicked, and the scope will pass that on.
+                    Err(RecvTimeoutError::Disconnected) => return Err(Error::Interrupted.into()),
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(poll).inspect_err(|_| control.cancel())?;
+                    }
+                }
+            }
+        })
+    })
+}
+
+/// As [`run`], but on the calling thread if there are too few `steps` to pay for waking a pool.
+pub fn run_sized<T: Send>(
+    py: Python,
+    n_jobs: Option<isize>,
+    steps: usize,
+    work: impl FnOnce(&Control) -> Result<T> + Send,
+) -> PyResult<T> {
+    const MIN_STEPS_FOR_POOL: usize = 4000;
+
+    if steps < MIN_STEPS_FOR_POOL {
+        Ok(py.detach(|| work(&Control::default()))?)
+    } else {
+        run(py, n_jobs, None, work)
+    }
+}

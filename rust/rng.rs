@@ -1,0 +1,53 @@
+//! Seeded random numbers whose streams never change between versions or platforms.
+
+use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
+use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+
+/// What a stream is used for. Separate streams let a bag be redrawn without regrowing its tree.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Drawing a tree's rows.
+    Rows = 0,
+    /// Drawing a tree's features and thresholds.
+    Splits = 1,
+}
+
+/// One stream of random numbers.
+#[derive(Clone)]
+pub struct Rng(Xoshiro256PlusPlus);
+
+impl Rng {
+    /// The stream for one purpose in one tree of the model with the given seed.
+    pub fn new(seed: u64, tree: usize, purpose: Purpose) -> Self {
+        let mix = |value| SplitMix64::seed_from_u64(value).next_u64();
+        let tree_seed = mix(mix(seed).wrapping_add(tree as u64));
+        Self(Xoshiro256PlusPlus::seed_from_u64(tree_seed ^ purpose as u64))
+    }
+
+    /// A uniform integer in `0..bound`, with a bias below `bound / 2^64`.
+    #[inline]
+    pub fn below(&mut self, bound: usize) -> usize {
+        ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
+    }
+
+    /// A uniform number in `[0, 1)`.
+    #[inline]
+    pub fn unit(&mut self) -> f64 {
+        (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// One step of a shuffle: swaps a random item of `items[position..]` into `position`.
+    #[inline]
+    pub fn draw<T: Copy>(&mut self, items: &mut [T], position: usize) -> T {
+        items.swap(position, position + self.below(items.len() - position));
+        items[position]
+    }
+
+    /// Moves `count` random items to the front, and returns them.
+    pub fn choose<'a, T: Copy>(&mut self, items: &'a mut [T], count: usize) -> &'a [T] {
+        for position in 0..count {
+            self.draw(items, position);
+        }
+        &items[..count]
+    }
+}

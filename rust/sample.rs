@@ -1,0 +1,109 @@
+//! Drawing the rows that each tree learns from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Target;
+use crate::error::{Result, ensure};
+use crate::limits::MAX_ROWS;
+use crate::rng::Rng;
+
+/// How bags are drawn. The unit of a draw is a row, or a group if there are groups.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// Whether a unit can be drawn more than once.
+    pub replace: bool,
+    /// The number of draws from each stratum.
+    pub draws: Vec<u32>,
+    /// Each unit's stratum; all are in stratum 0 if absent.
+    pub strata: Option<Vec<u16>>,
+    /// Each row's group, numbered from 0.
+    pub groups: Option<Vec<u32>>,
+}
+
+/// A checked [`Sampling`] for a table.
+pub struct Sampler<'a> {
+    sampling: &'a Sampling,
+    units_by_stratum: Vec<Vec<u32>>,
+    n_units: usize,
+}
+
+impl<'a> Sampler<'a> {
+    /// Checks that the draws are possible on `n_rows` rows and never give an empty bag.
+    pub fn new(sampling: &'a Sampling, n_rows: usize) -> Result<Self> {
+        let (n_units, largest_unit) = match &sampling.groups {
+            Some(groups) => measure_groups(groups, n_rows)?,
+            None => (n_rows, 1),
+        };
+        let mut units_by_stratum = vec![Vec::new(); sampling.draws.len()];
+        let strata = sampling.strata.as_deref();
+        ensure!(strata.is_none_or(|strata| strata.len() == n_units), "each unit needs a stratum");
+        for unit in 0..n_units {
+            let stratum = strata.map_or(0, |strata| usize::from(strata[unit]));
+            ensure!(stratum < units_by_stratum.len(), "stratum {stratum} has no number of draws");
+            units_by_stratum[stratum].push(unit as u32);
+        }
+        for (units, &draws) in units_by_stratum.iter().zip(&sampling.draws) {
+            let possible = draws as usize <= units.len() || (sampling.replace && !units.is_empty());
+            ensure!(possible, "max_samples asks for {draws} draws from {}", units.len());
+        }
+        let draws: usize = sampling.draws.iter().map(|&draws| draws as usize).sum();
+        ensure!(
+            draws > 0 && (draws <= n_units || draws.saturating_mul(largest_unit) <= MAX_ROWS),
+            "max_samples must put from 1 to {MAX_ROWS} rows in a bag"
+        );
+        Ok(Self { sampling, units_by_stratum, n_units })
+    }
+
+    /// The number of times that each row is drawn.
+    pub fn draw(&self, rng: &mut Rng) -> Vec<u32> {
+        let mut counts = vec![0; self.n_units];
+        for (units, &draws) in self.units_by_stratum.iter().zip(&self.sampling.draws) {
+            if self.sampling.replace {
+                (0..draws).for_each(|_| counts[units[rng.below(units.len())] as usize] += 1);
+            } else {
+                let mut units = units.clone();
+                let chosen = rng.choose(&mut units, draws as usize);
+                chosen.iter().for_each(|&unit| counts[unit as usize] = 1);
+            }
+        }
+        match &self.sampling.groups {
+            Some(groups) => groups.iter().map(|&group| counts[group as usize]).collect(),
+            None => counts,
+        }
+    }
+}
+
+/// The number of groups and the size of the largest.
+fn measure_groups(groups: &[u32], n_rows: usize) -> Result<(usize, usize)> {
+    ensure!(groups.len() == n_rows, "X has {n_rows} rows but groups has {}", groups.len());
+    let n_groups = groups.iter().max().map_or(0, |&last| last as usize + 1);
+    ensure!(n_groups <= n_rows, "groups must be numbered without gaps");
+    let mut sizes = vec![0; n_groups];
+    groups.iter().for_each(|&group| sizes[group as usize] += 1);
+    ensure!(!sizes.contains(&0), "groups must be numbered without gaps");
+    Ok((n_groups, sizes.into_iter().max().unwrap_or(0)))
+}
+
+/// The training rows as one tree sees them.
+#[derive(Clone, Copy)]
+pub struct Bag<'a> {
+    /// The labels and weights of all rows.
+    pub target: &'a Target,
+    /// The number of times that each row was drawn.
+    pub counts: &'a [u32],
+}
+
+impl Bag<'_> {
+    /// The row's weight times the number of its draws.
+    #[inline]
+    pub fn weight(&self, row: u32) -> f64 {
+        let count = f64::from(self.counts[row as usize]);
+        self.target.weights.as_ref().map_or(count, |weights| count * weights[row as usize])
+    }
+
+    /// The number of draws among `rows`.
+    #[inline]
+    pub fn count(&self, rows: &[u32]) -> u64 {
+        rows.iter().map(|&row| u64::from(self.counts[row as usize])).sum()
+    }
+}

@@ -1,0 +1,134 @@
+//! Splitting a factor by a subset of the levels in the node. Missing counts as one more level.
+
+use super::candidate::{ColumnSearch, Division, Offer};
+use crate::criterion::Criterion;
+use crate::data::CodedColumn;
+use crate::kernels::{CodeRange, Cut};
+use crate::rng::Rng;
+use crate::tree::Test;
+
+/// Up to this many levels, every subset is tried wherever an order might miss the best one.
+const FEW_LEVELS: usize = 10;
+/// Up to this many, trying every subset is also faster than sorting.
+const VERY_FEW_LEVELS: usize = 5;
+
+impl ColumnSearch<'_> {
+    /// The best subset of the current column, or one drawn by `rng`, if it beats `to_beat`.
+    pub(super) fn offer_levels(
+        &mut self,
+        criterion: &mut impl Criterion,
+        rows: &[u32],
+        (column, range): (&CodedColumn, CodeRange),
+        rng: Option<&mut Rng>,
+        to_beat: f64,
+    ) -> Option<Offer> {
+        self.current.column.assign(self.cpu, range, None);
+        self.tally(criterion, rows);
+        let mut levels = std::mem::take(&mut self.current.levels);
+        levels.clear();
+        levels.extend(
+            (0..self.current.column.n_slots as u32).filter(|&bin| !criterion.is_empty(bin)),
+        );
+
+        let is_discounted =
+            self.problem.rules.discount_levels && column.n_values() > FEW_LEVELS && rng.is_none();
+        let (charge, to_beat) = if is_discounted {
+            let charge = gain_by_chance(criterion, &levels, rows.len());
+            (charge, to_beat.max(0.0) + charge)
+        } else {
+            (0.0, to_beat)
+        };
+        let order_suffices = criterion.order_is_optimal() && !self.limits.can_bind;
+        let best = if let Some(rng) = rng {
+            self.draw_subset(criterion, &mut levels, rng, to_beat)
+        } else if levels.len() <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS } {
+            self.best_subset(criterion, &mut levels, to_beat)
+        } else {
+            criterion.order_bins(&mut levels);
+            self.best_in_sweep(criterion, levels[..levels.len() - 1].iter().copied(), to_beat)
+        };
+
+        let offer = best.map(|cut| {
+            // The lighter side goes right, so that levels the node never saw follow the heavier.
+            let mut n_right = cut.position + 1;
+            if cut.left_weight >= criterion.weight() / 2.0 {
+                levels.reverse();
+                n_right = levels.len() - n_right;
+            }
+            Offer { gain: cut.gain - charge, division: Division::Levels { n_right } }
+        });
+        self.current.levels = levels;
+        offer
+    }
+
+    /// Tries every subset, and reorders `levels` so that the best one is a cut of their sweep.
+    fn best_subset(
+        &mut self,
+        criterion: &mut impl Criterion,
+        levels: &mut [u32],
+        to_beat: f64,
+    ) -> Option<Cut> {
+        // The last level stays on the right: mirror images need no trying.
+        let movable = &levels[..levels.len() - 1];
+        criterion.sweep_subsets(movable, &mut self.cuts);
+        self.limits.restrict_subsets(movable, &mut self.cuts);
+        let cut = self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)?;
+        let n_left = move_to_front(levels, |index| cut.position >> index & 1 == 1);
+        Some(Cut { position: n_left - 1, ..cut })
+    }
+
+    /// As [`Self::best_subset`], for one subset drawn uniformly from the proper ones.
+    fn draw_subset(
+        &mut self,
+        criterion: &mut impl Criterion,
+        levels: &mut [u32],
+        rng: &mut Rng,
+        to_beat: f64,
+    ) -> Option<Cut> {
+        let mut n_left = 0;
+        while n_left == 0 || n_left == levels.len() {
+            n_left = move_to_front(levels, |_| rng.below(2) == 0);
+        }
+        let left = levels[..n_left].iter().copied();
+        criterion.sweep(left.clone(), &mut self.cuts);
+        self.limits.restrict_sweep(left, &mut self.cuts);
+        (0..n_left - 1).for_each(|position| self.cuts.forbid(position));
+        self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)
+    }
+
+    /// The best column's test.
+    pub(super) fn levels_test(&self, column: &CodedColumn, n_right: usize) -> Test {
+        let slotted = &self.best.column;
+        let mut code_of_slot = vec![0; slotted.n_slots];
+        for (&slot, &code) in slotted.slots.as_slice().iter().zip(slotted.codes.as_slice()) {
+            code_of_slot[slot as usize] = code;
+        }
+        let key_of = |&slot: &u32| column.keys[code_of_slot[slot as usize] as usize].0 as u32;
+        let mut right: Vec<u32> = self.best.levels[..n_right].iter().map(key_of).collect();
+        right.sort_unstable();
+        Test::Levels(right)
+    }
+}
+
+/// Moves the levels whose original index is chosen to the front, and counts them.
+fn move_to_front(levels: &mut [u32], mut is_chosen: impl FnMut(usize) -> bool) -> usize {
+    let mut n_chosen = 0;
+    for index in (0..levels.len()).filter(|&index| is_chosen(index)) {
+        levels.swap(n_chosen, index);
+        n_chosen += 1;
+    }
+    n_chosen
+}
+
+/// What the levels would gain if they meant nothing: as in an analysis of variance, their degrees
+/// of freedom times the noise within them.
+fn gain_by_chance(criterion: &mut impl Criterion, levels: &[u32], n_rows: usize) -> f64 {
+    // Levels of one row show no noise, so the node's own impurity counts for this many rows.
+    const PRIOR_ROWS: f64 = 2.0;
+
+    let within = (criterion.impurity() - criterion.gain_of_separating(levels)).max(0.0);
+    let prior = criterion.impurity() / (n_rows - 1) as f64;
+    let noise = (within + PRIOR_ROWS * prior) / ((n_rows - levels.len()) as f64 + PRIOR_ROWS);
+    // Any column may choose between two groups for free.
+    (levels.len() - 2) as f64 * noise
+}

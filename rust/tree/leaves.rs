@@ -1,0 +1,150 @@
+//! What the training rows in each leaf add up to. Inner nodes' statistics are derived from these.
+
+use crate::data::Labels;
+use crate::sample::Bag;
+
+/// The statistics of a tree's leaves, by leaf number.
+#[derive(Clone)]
+pub enum Leaves {
+    /// For classification.
+    Classes(ClassLeaves),
+    /// For regression.
+    Means(Vec<MeanLeaf>),
+}
+
+impl Leaves {
+    /// Sums up each leaf's rows.
+    pub fn new<'a>(bag: Bag, leaf_rows: impl ExactSizeIterator<Item = &'a [u32]>) -> Self {
+        match &bag.target.labels {
+            Labels::Numbers(numbers) => {
+                Self::Means(leaf_rows.map(|rows| MeanLeaf::new(bag, numbers, rows)).collect())
+            }
+            Labels::Classes { classes, n_classes } => {
+                let mut leaves = ClassLeaves::with_capacity(leaf_rows.len());
+                let mut weights = vec![0.0; *n_classes];
+                let mut present = Vec::new();
+                for rows in leaf_rows {
+                    for &row in rows {
+                        let class = classes[row as usize];
+                        if weights[usize::from(class)] == 0.0 {
+                            present.push(class);
+                        }
+                        weights[usize::from(class)] += bag.weight(row);
+                    }
+                    present.sort_unstable();
+                    let take = |class| (class, std::mem::take(&mut weights[usize::from(class)]));
+                    leaves.push(bag.count(rows) as u32, present.drain(..).map(take));
+                }
+                Self::Classes(leaves)
+            }
+        }
+    }
+
+    /// Adds a leaf's prediction, its mean or its class shares, to `sums`.
+    #[inline]
+    pub fn add_prediction(&self, leaf: usize, sums: &mut [f64]) {
+        match self {
+            Self::Means(leaves) => sums[0] += leaves[leaf].mean,
+            Self::Classes(leaves) => leaves.add_shares(leaf, sums),
+        }
+    }
+}
+
+/// A regression leaf, or an inner node as the union of its leaves.
+#[derive(Clone, Copy, Default)]
+pub struct MeanLeaf {
+    /// The number of draws.
+    pub count: u32,
+    /// Their weight.
+    pub weight: f64,
+    /// Their weighted mean.
+    pub mean: f64,
+    /// Their weighted sum of squares about the mean.
+    pub squared_error: f64,
+}
+
+impl MeanLeaf {
+    fn new(bag: Bag, numbers: &[f64], rows: &[u32]) -> Self {
+        // Summing differences from one of the values keeps the mean of equal values exact.
+        let pivot = numbers[rows[0] as usize];
+        let items = || rows.iter().map(|&row| (bag.weight(row), numbers[row as usize] - pivot));
+        let (weight, sum) = items().fold((0.0, 0.0), |(w, s), (a, y)| (w + a, s + a * y));
+        let shift = sum / weight;
+        let squared_error = items().map(|(weight, y)| weight * (y - shift) * (y - shift)).sum();
+        Self { count: bag.count(rows) as u32, weight, mean: pivot + shift, squared_error }
+    }
+
+    /// The statistics of both sets of rows together, and the squared error that this adds.
+    pub fn merge(self, other: Self) -> (Self, f64) {
+        let weight = self.weight + other.weight;
+        let (gap, other_share) = (other.mean - self.mean, other.weight / weight);
+        let added_error = gap * gap * self.weight * other_share;
+        let merged = Self {
+            count: self.count.saturating_add(other.count),
+            weight,
+            mean: self.mean + gap * other_share,
+            squared_error: self.squared_error + other.squared_error + added_error,
+        };
+        (merged, added_error)
+    }
+}
+
+/// Class weights by leaf. A leaf lists only its own classes, most often one.
+#[derive(Clone)]
+pub struct ClassLeaves {
+    counts: Vec<u32>,
+    /// Leaf `i` owns the entries `starts[i]..starts[i + 1]` of the next two.
+    starts: Vec<u32>,
+    classes: Vec<u16>,
+    weights: Vec<f64>,
+}
+
+impl ClassLeaves {
+    /// No leaves yet, with room for `n_leaves` pure ones.
+    pub fn with_capacity(n_leaves: usize) -> Self {
+        let mut starts = Vec::with_capacity(n_leaves + 1);
+        starts.push(0);
+        Self {
+            counts: Vec::with_capacity(n_leaves),
+            starts,
+            classes: Vec::with_capacity(n_leaves),
+            weights: Vec::with_capacity(n_leaves),
+        }
+    }
+
+    /// Adds a leaf of `count` draws with the given weight by class.
+    pub fn push(&mut self, count: u32, entries: impl Iterator<Item = (u16, f64)>) {
+        for (class, weight) in entries {
+            self.classes.push(class);
+            self.weights.push(weight);
+        }
+        self.counts.push(count);
+        self.starts.push(self.classes.len() as u32);
+    }
+
+    /// The number of draws in each leaf.
+    pub fn counts(&self) -> &[u32] {
+        &self.counts
+    }
+
+    /// A leaf's classes and their weights.
+    #[inline]
+    pub fn entries(&self, leaf: usize) -> (&[u16], &[f64]) {
+        let entries = self.starts[leaf] as usize..self.starts[leaf + 1] as usize;
+        (&self.classes[entries.clone()], &self.weights[entries])
+    }
+
+    /// Adds each class's share of a leaf's weight to `sums`.
+    #[inline]
+    pub fn add_shares(&self, leaf: usize, sums: &mut [f64]) {
+        match self.entries(leaf) {
+            ([class], _) => sums[usize::from(*class)] += 1.0,
+            (classes, weights) => {
+                let total: f64 = weights.iter().sum();
+                for (&class, weight) in classes.iter().zip(weights) {
+                    sums[usize::from(class)] += weight / total;
+                }
+            }
+        }
+    }
+}

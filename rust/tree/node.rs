@@ -1,0 +1,175 @@
+//! One node, and the one definition of which way a cell goes.
+
+use std::hint::select_unpredictable;
+
+use crate::data::Key;
+
+/// The question that an inner node asks of its feature.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Test {
+    /// Values up to the threshold go left.
+    Threshold {
+        /// Never NaN. It is infinite where the node only parts missing from present values.
+        threshold: f64,
+        /// The way of a missing value.
+        missing_goes_right: bool,
+    },
+    /// These level keys, in ascending order, go right. All others go left, the heavier side.
+    Levels(Vec<u32>),
+}
+
+/// A threshold `t` with `low <= t < high`: midway, or as near to that as floats allow.
+pub fn threshold_between(low: f64, high: f64) -> f64 {
+    let middle = low.max(f64::MIN) / 2.0 + high.min(f64::MAX) / 2.0;
+    if low <= middle && middle < high { middle } else { low }
+}
+
+const MISSING_GOES_RIGHT: u32 = 1;
+const LEVEL_MASK: u32 = 2;
+const LEVEL_LIST: u32 = 4;
+const LEAF: u32 = 8;
+const FLAG_BITS: u32 = 4;
+/// The mask's last bit stays clear, and stands for every higher level.
+const LAST_MASK_BIT: u32 = 63;
+
+/// A node in 16 bytes. Its children are adjacent, and a leaf is its own left child, so a row can
+/// take any number of steps without asking whether it has arrived.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    /// A threshold's key, a mask of levels, a list's place and length, or a leaf's inverted number.
+    operand: u64,
+    left: u32,
+    feature_and_flags: u32,
+}
+
+impl Node {
+    pub(super) fn leaf(id: u32, number: u32) -> Self {
+        // As a threshold, this operand is above every key.
+        Self { operand: !u64::from(number), left: id, feature_and_flags: LEAF }
+    }
+
+    pub(super) fn inner(feature: u32, test: &Test, left: u32, level_lists: &mut Vec<u32>) -> Self {
+        let (operand, flags) = match test {
+            Test::Threshold { threshold, missing_goes_right } => {
+                (Key::of_number(*threshold).0, u32::from(*missing_goes_right) * MISSING_GOES_RIGHT)
+            }
+            Test::Levels(levels) if levels.iter().all(|&level| level < LAST_MASK_BIT) => {
+                (levels.iter().fold(0, |mask, level| mask | 1 << level), LEVEL_MASK)
+            }
+            Test::Levels(levels) => {
+                let place = (level_lists.len() as u64) << 32 | levels.len() as u64;
+                level_lists.extend(levels);
+                (place, LEVEL_LIST)
+            }
+        };
+        Self { operand, left, feature_and_flags: feature << FLAG_BITS | flags }
+    }
+
+    /// Whether the node has no children.
+    #[inline]
+    pub fn is_leaf(self) -> bool {
+        self.has(LEAF)
+    }
+
+    /// A leaf's position among the tree's leaves.
+    #[inline]
+    pub fn leaf_number(self) -> usize {
+        !self.operand as usize
+    }
+
+    /// The feature that the node tests; 0 for a leaf.
+    #[inline]
+    pub fn feature(self) -> usize {
+        (self.feature_and_flags >> FLAG_BITS) as usize
+    }
+
+    /// The id of the left child. The right child's is one more.
+    #[inline]
+    pub fn left(self) -> u32 {
+        self.left
+    }
+
+    /// Whether a cell goes to the right child. `FACTORS` may be false if the node tests none.
+    #[inline(always)]
+    pub fn sends_right<const FACTORS: bool>(self, key: Key, level_lists: &[u32]) -> bool {
+        // The missing key is 0, so subtracting 1 wraps it above any threshold.
+        let nudge = u64::from(self.feature_and_flags & MISSING_GOES_RIGHT);
+        let is_above = key.0.wrapping_sub(nudge) > self.operand - nudge;
+        if !FACTORS {
+            is_above
+        } else if self.has(LEVEL_LIST) {
+            self.level_list(level_lists).binary_search(&(key.0 as u32)).is_ok()
+        } else {
+            let is_in_mask = self.operand >> key.0.min(LAST_MASK_BIT.into()) & 1 == 1;
+            select_unpredictable(self.has(LEVEL_MASK), is_in_mask, is_above)
+        }
+    }
+
+    pub(super) fn test(self, level_lists: &[u32]) -> Test {
+        if self.has(LEVEL_LIST) {
+            Test::Levels(self.level_list(level_lists).to_vec())
+        } else if self.has(LEVEL_MASK) {
+            Test::Levels((0..LAST_MASK_BIT).filter(|bit| self.operand >> bit & 1 == 1).collect())
+        } else {
+            let threshold = Key(self.operand).number();
+            Test::Threshold { threshold, missing_goes_right: self.has(MISSING_GOES_RIGHT) }
+        }
+    }
+
+    #[inline]
+    fn has(self, flag: u32) -> bool {
+        self.feature_and_flags & flag != 0
+    }
+
+    #[inline]
+    fn level_list(self, level_lists: &[u32]) -> &[u32] {
+        &level_lists[(self.operand >> 32) as usize..][..self.operand as u32 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EDGES: [f64; 11] = {
+        let (max, infinity) = (f64::MAX, f64::INFINITY);
+        [-infinity, -1e308, -5e-324, 0.0, 5e-324, 1e-7, 1.0, 1f64.next_up(), 1e308, max, infinity]
+    };
+
+    #[test]
+    fn any_two_values_are_separated_by_a_finite_threshold() {
+        for (position, &low) in EDGES.iter().enumerate() {
+            for &high in &EDGES[position + 1..] {
+                let threshold = threshold_between(low, high);
+                assert!(threshold.is_finite() && low <= threshold && threshold < high);
+            }
+        }
+        assert_eq!(threshold_between(20180130.0, 20180131.0), 20180130.5);
+    }
+
+    #[test]
+    fn a_threshold_routes_as_a_float_comparison() {
+        for (threshold, missing_goes_right) in
+            EDGES.into_iter().flat_map(|t| [(t, false), (t, true)])
+        {
+            let test = Test::Threshold { threshold, missing_goes_right };
+            let node = Node::inner(5, &test, 1, &mut Vec::new());
+            assert_eq!((node.test(&[]), node.feature()), (test, 5));
+            assert_eq!(node.sends_right::<true>(Key::MISSING, &[]), missing_goes_right);
+            for value in EDGES {
+                assert_eq!(node.sends_right::<true>(Key::of_number(value), &[]), value > threshold);
+            }
+        }
+    }
+
+    #[test]
+    fn only_listed_levels_go_right() {
+        for levels in [vec![0, 5, 62], vec![63], vec![2, 64, 199]] {
+            let mut lists = vec![7];
+            let node = Node::inner(0, &Test::Levels(levels.clone()), 1, &mut lists);
+            let right = (0..300).filter(|&key| node.sends_right::<true>(Key(key.into()), &lists));
+            assert_eq!(right.collect::<Vec<u32>>(), levels);
+            assert_eq!(node.test(&lists), Test::Levels(levels));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The nodes of a tree in one flat array.
+
+use super::{Node, Test};
+use crate::data::Key;
+
+/// A tree's nodes, each after its parent. Only [`TreeBuilder`] makes one, so every child id is
+/// within the array and every feature is below [`Tree::n_features_needed`].
+#[derive(Clone, Debug)]
+pub struct Tree {
+    nodes: Vec<Node>,
+    level_lists: Vec<u32>,
+    n_features_needed: usize,
+    tests_factors: bool,
+}
+
+impl Tree {
+    /// The nodes by id. The root is node 0.
+    #[inline]
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The number of leaves.
+    pub fn n_leaves(&self) -> usize {
+        self.nodes.len().div_ceil(2)
+    }
+
+    /// One more than the highest feature of any node.
+    pub fn n_features_needed(&self) -> usize {
+        self.n_features_needed
+    }
+
+    /// Whether any node splits a factor.
+    pub fn tests_factors(&self) -> bool {
+        self.tests_factors
+    }
+
+    /// What an inner node asks of its feature.
+    pub fn test(&self, node: Node) -> Test {
+        node.test(&self.level_lists)
+    }
+
+    /// See [`Node::sends_right`].
+    #[inline(always)]
+    pub fn sends_right<const FACTORS: bool>(&self, node: Node, key: Key) -> bool {
+        node.sends_right::<FACTORS>(key, &self.level_lists)
+    }
+
+    /// The depth of each node.
+    pub fn depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
+            let below = depths[id] + 1;
+            depths[node.left() as usize..][..2].fill(below);
+        }
+        depths
+    }
+}
+
+/// A tree that starts as one leaf and grows by splitting leaves.
+pub struct TreeBuilder(Tree);
+
+impl Default for TreeBuilder {
+    fn default() -> Self {
+        Self(Tree {
+            nodes: vec![Node::leaf(0, 0)],
+            level_lists: Vec::new(),
+            n_features_needed: 1,
+            tests_factors: false,
+        })
+    }
+}
+
+impl TreeBuilder {
+    /// The tree so far. Its leaves are not yet numbered.
+    #[inline]
+    pub fn tree(&self) -> &Tree {
+        &self.0
+    }
+
+    /// Gives leaf `id` a test and two new leaves, and returns it as an inner node.
+    #[inline]
+    pub fn split(&mut self, id: u32, feature: u32, test: &Test) -> Node {
+        let tree = &mut self.0;
+        let left = i32::try_from(tree.nodes.len()).expect("the row limit bounds the nodes") as u32;
+        let node = Node::inner(feature, test, left, &mut tree.level_lists);
+        tree.nodes[id as usize] = node;
+        tree.nodes.extend([Node::leaf(left, 0), Node::leaf(left + 1, 0)]);
+        tree.n_features_needed = tree.n_features_needed.max(node.feature() + 1);
+        tree.tests_factors |= matches!(test, Test::Levels(_));
+        node
+    }
+
+    /// Numbers the leaves in the order of their ids.
+    pub fn finish(mut self) -> Tree {
+        let leaves = self.0.nodes.iter_mut().filter(|node| node.is_leaf());
+        leaves.zip(0..).for_each(|(leaf, number)| *leaf = Node::leaf(leaf.left(), number));
+        self.0.nodes.shrink_to_fit();
+        self.0
+    }
+}
