@@ -173,7 +173,7 @@ def _refuse_other_table(earlier: Fitted, data: TrainingSet) -> None:
 
 
 @dataclass(repr=False, eq=False)
-class BaggedClassifier(Classifier, Bagged):
+class BaggedClassifier(Bagged, Classifier):
     criterion: str = setting("gini", CLASS_CRITERION)
     voting: Voting = setting(
         "soft", "'soft' averages the leaves' probabilities. 'hard' counts votes and gives shares."
@@ -229,7 +229,7 @@ class BaggedClassifier(Classifier, Bagged):
         return facts, tables
 
 
-class BaggedRegressor(Regressor, Bagged):
+class BaggedRegressor(Bagged, Regressor):
     _tree_type = DecisionTreeRegressor
 
     @property

@@ -1,4 +1,7 @@
-"""What it means for a model to be a classifier or a regressor."""
+"""What it means for a model to be a classifier or a regressor.
+
+List these last among a class's bases: a dataclass takes each default from the first base with it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

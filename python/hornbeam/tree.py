@@ -65,7 +65,7 @@ class DecisionTree(AveragingModel):
 
 @documented
 @dataclass(repr=False, eq=False)
-class DecisionTreeClassifier(Classifier, DecisionTree):
+class DecisionTreeClassifier(DecisionTree, Classifier):
     """A classification tree, grown in full with exact splits unless limits are set."""
 
     criterion: str = setting("gini", CLASS_CRITERION)
@@ -73,5 +73,5 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
 
 @documented
 @dataclass(repr=False, eq=False)
-class DecisionTreeRegressor(Regressor, DecisionTree):
+class DecisionTreeRegressor(DecisionTree, Regressor):
     """A regression tree, grown in full with exact splits unless limits are set."""

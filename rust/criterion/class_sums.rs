@@ -6,7 +6,6 @@ use super::class_bins::{ClassBins, Item};
 use super::{Bins, COPIES, Criterion, Impurity, rounder_for, sort_by_score};
 use crate::kernels::{Cuts, Gain};
 
-const ABSENT: u32 = u32::MAX;
 /// Class weights are padded with zeros to a multiple of this, and added this many at a time.
 const BLOCK: usize = 4;
 
@@ -15,7 +14,9 @@ pub struct ClassSums {
     measure: Impurity,
     rows: Vec<Item>,
     local_class: Vec<u32>,
-    present: Vec<(u16, [f64; COPIES])>,
+    /// All zero between loads.
+    by_class: Vec<[f64; COPIES]>,
+    n_present: usize,
     totals: Vec<f64>,
     weight: f64,
     impurity: f64,
@@ -29,7 +30,8 @@ impl ClassSums {
             measure,
             rows: Vec::new(),
             local_class: Vec::new(),
-            present: Vec::new(),
+            by_class: Vec::new(),
+            n_present: 0,
             totals: Vec::new(),
             weight: 0.0,
             impurity: 0.0,
@@ -45,29 +47,48 @@ impl ClassSums {
         n_classes: usize,
         items: impl Iterator<Item = (f64, u16)>,
     ) -> usize {
-        self.local_class.resize(n_classes, ABSENT);
-        self.present.drain(..).for_each(|(class, _)| self.local_class[usize::from(class)] = ABSENT);
+        self.by_class.resize(n_classes, [0.0; COPIES]);
+        let by_class = self.by_class.as_mut_slice();
         self.rows.clear();
         self.rows.extend(items.enumerate().map(|(position, (weight, class))| {
-            let local = &mut self.local_class[usize::from(class)];
-            if *local == ABSENT {
-                *local = self.present.len() as u32;
-                self.present.push((class, [0.0; COPIES]));
-            }
-            self.present[*local as usize].1[position % COPIES] += weight;
-            (weight, *local)
+            by_class[usize::from(class)][position % COPIES] += weight;
+            (weight, u32::from(class))
         }));
+
         self.totals.clear();
-        self.totals.extend(self.present.iter().map(|(_, parts)| parts.iter().sum::<f64>()));
-        self.weight = self.totals.iter().sum();
-        self.impurity = self.measure.of(&self.totals).max(self.weight * f64::EPSILON);
-        self.totals.resize(self.present.len().next_multiple_of(BLOCK), 0.0);
-        self.present.len()
+        self.local_class.resize(n_classes, 0);
+        let mut collect = |class: usize| {
+            let [a, b, c, d] = std::mem::take(&mut by_class[class]);
+            let total = (a + b) + (c + d);
+            if total > 0.0 {
+                self.local_class[class] = self.totals.len() as u32;
+                self.totals.push(total);
+            }
+        };
+        if n_classes <= self.rows.len() {
+            (0..n_classes).for_each(collect);
+        } else {
+            self.rows.iter().for_each(|&(_, class)| collect(class as usize));
+        }
+        self.n_present = self.totals.len();
+        self.n_present
     }
 
-    /// Each row's weight, and its class as a number.
-    pub(super) fn items(&self) -> impl ExactSizeIterator<Item = (f64, f64)> + Clone {
-        self.rows.iter().map(|&(weight, class)| (weight, f64::from(class)))
+    /// Each row's weight, and whether its class differs from the first row's, as a number.
+    pub(super) fn two_class_items(&self) -> impl ExactSizeIterator<Item = (f64, f64)> + Clone {
+        let first = self.rows[0].1;
+        self.rows.iter().map(move |&(weight, class)| (weight, u8::from(class != first).into()))
+    }
+
+    /// Renumbers the loaded classes without gaps, and makes the node ready to be scored.
+    pub(super) fn prepare(&mut self) -> &mut Self {
+        if self.n_present < self.local_class.len() {
+            self.rows.iter_mut().for_each(|(_, class)| *class = self.local_class[*class as usize]);
+        }
+        self.weight = self.totals.iter().sum();
+        self.impurity = self.measure.of(&self.totals).max(self.weight * f64::EPSILON);
+        self.totals.resize(self.n_present.next_multiple_of(BLOCK), 0.0);
+        self
     }
 
     fn clear_side(&mut self) {
@@ -226,7 +247,7 @@ impl Criterion for ClassSums {
     }
 
     fn order_is_optimal(&self) -> bool {
-        self.present.len() <= 2
+        self.n_present <= 2
     }
 
     fn gain_of_separating(&mut self, bins: &[u32]) -> f64 {

@@ -89,8 +89,10 @@ impl Criteria {
                 let items = rows.iter().map(|&row| (bag.weight(row), classes[row as usize]));
                 match self.class_sums.load(*n_classes, items) {
                     1 => false,
-                    2 if is_gini => moments.load(GINI_PER_VARIANCE, self.class_sums.items()),
-                    _ => return Loaded::ClassSums(&mut self.class_sums),
+                    2 if is_gini => {
+                        moments.load(GINI_PER_VARIANCE, self.class_sums.two_class_items())
+                    }
+                    _ => return Loaded::ClassSums(self.class_sums.prepare()),
                 }
             }
         };

@@ -165,7 +165,7 @@ impl Planter<'_> {
 
         let bag_weight = drawn.iter().map(|&row| bag.weight(row)).sum();
         let problem = Problem { table, bag, bag_weight, rules: &settings.rules, cpu, control };
-        let rows = (drawn, left_out);
+        let rows = (drawn, left_out.clone());
         let grown = if let Some(ensemble) = settings.ensemble {
             let mut rng = Rng::new(ensemble.seed, index, Purpose::Splits);
             let mut all = Vec::from_iter(0..table.columns.len() as u32);
@@ -184,10 +184,9 @@ impl Planter<'_> {
         };
 
         let leaves = Leaves::new(bag, grown.learners.by_leaf(&grown.tree));
-        let mut left_out = Vec::new();
-        for (rows, leaf) in grown.passengers.by_leaf(&grown.tree).zip(0..) {
-            left_out.extend(rows.iter().map(|&row| (row, leaf)));
-        }
+        // In the order of the rows, the out-of-bag sums are one pass through memory.
+        let leaf_of = grown.passengers.leaf_of_each(&grown.tree, table.n_rows);
+        let left_out = left_out.into_iter().map(|row| (row, leaf_of[row as usize])).collect();
         let n_classes = target.labels.n_classes().unwrap_or(0);
         Ok((Member::new(grown.tree, leaves, n_classes, &settings.member_decision), left_out))
     }

@@ -46,7 +46,7 @@ impl Member {
     #[inline]
     pub(super) fn prediction(&self, leaf: usize) -> f64 {
         match &self.leaves {
-            Leaves::Means(leaves) => leaves[leaf].mean,
+            Leaves::Means(leaves) => leaves.means()[leaf],
             Leaves::Classes(_) => self.votes[leaf].into(),
         }
     }

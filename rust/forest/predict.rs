@@ -52,6 +52,7 @@ impl Forest {
         for_each_block(table, width, |block, output| {
             for (position, member) in self.members[trees.clone()].iter().enumerate() {
                 control.check()?;
+                member.leaves.warm(output.len() / width);
                 for (&id, row) in
                     block.leaf_ids(&member.tree).iter().zip(output.chunks_exact_mut(width))
                 {

@@ -81,3 +81,6 @@ impl Real {
         f64::from_bits(self.0.swap_bytes())
     }
 }
+
+#[cfg(test)]
+mod tests;

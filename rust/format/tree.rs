@@ -100,7 +100,9 @@ pub(super) struct StoredLeaves(Vec<StoredLeaf>);
 impl StoredLeaves {
     pub fn new(leaves: &Leaves) -> Self {
         Self(match leaves {
-            Leaves::Means(leaves) => leaves.iter().map(store_mean).collect(),
+            Leaves::Means(leaves) => {
+                (0..leaves.means().len()).map(|leaf| store_mean(leaves.get(leaf))).collect()
+            }
             Leaves::Classes(leaves) => {
                 let store = |(leaf, &count): (usize, &u32)| match leaves.entries(leaf) {
                     ([class], [weight]) if *weight == f64::from(count) => {
@@ -145,7 +147,7 @@ impl StoredLeaves {
     }
 }
 
-fn store_mean(&MeanLeaf { count, weight, mean, squared_error }: &MeanLeaf) -> StoredLeaf {
+fn store_mean(MeanLeaf { count, weight, mean, squared_error }: MeanLeaf) -> StoredLeaf {
     if weight == f64::from(count) && squared_error == 0.0 {
         StoredLeaf::PureMean(count, Real::new(mean))
     } else {

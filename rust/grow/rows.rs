@@ -1,11 +1,12 @@
 //! Row ids arranged so that every node's rows are one range.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::data::{CodedColumn, with_codes};
+use crate::data::{CodedColumn, FeatureKind, with_codes};
 use crate::kernels::partition;
 use crate::split::Split;
-use crate::tree::{Test, Tree};
+use crate::tree::{OR_FACTORS, OR_MISSING, Test, Tree};
 
 /// The rows of each node of a growing tree.
 pub struct NodeRows {
@@ -25,9 +26,24 @@ impl NodeRows {
         &'a self,
         tree: &Tree,
     ) -> impl ExactSizeIterator<Item = &'a [u32]> + use<'a> {
-        let leaves = tree.nodes().iter().filter(|node| node.is_leaf());
-        let ids: Vec<u32> = leaves.map(|leaf| leaf.left()).collect();
-        ids.into_iter().map(|id| &self.rows[self.range(id)])
+        tree.leaf_ids().into_iter().map(|id| &self.rows[self.range(id)])
+    }
+
+    /// The leaf number of each of a table's `n_rows`; 0 for the rows that are not among these.
+    pub fn leaf_of_each(&self, tree: &Tree, n_rows: usize) -> Vec<u32> {
+        // Marking where each leaf starts avoids a loop per leaf, whose length is unpredictable.
+        let mut starts_here = vec![0; self.rows.len() + 1];
+        for (id, number) in tree.leaf_ids().into_iter().zip(1..) {
+            let range = self.range(id);
+            let place = select_unpredictable(range.is_empty(), self.rows.len(), range.start);
+            starts_here[place] = number;
+        }
+        let (mut leaves, mut current) = (vec![0; n_rows], 0);
+        for (&row, &started) in self.rows.iter().zip(&starts_here) {
+            current = select_unpredictable(started > 0, started, current);
+            leaves[row as usize] = current - 1;
+        }
+        leaves
     }
 
     pub(super) fn all(&self) -> &[u32] {
@@ -45,13 +61,13 @@ impl NodeRows {
     pub(super) fn divide(&mut self, id: u32, column: &CodedColumn, tree: &Tree) {
         let node = tree.nodes()[id as usize];
         let keys = &column.keys[column.offset as usize..];
-        if tree.tests_factors() {
+        if column.kind != FeatureKind::Ordered {
             self.divide_by(id, column, |stored| {
-                tree.sends_right::<true>(node, keys[stored as usize])
+                tree.sends_right::<OR_FACTORS>(node, keys[stored as usize])
             });
         } else {
             self.divide_by(id, column, |stored| {
-                tree.sends_right::<false>(node, keys[stored as usize])
+                tree.sends_right::<OR_MISSING>(node, keys[stored as usize])
             });
         }
     }

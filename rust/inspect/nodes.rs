@@ -3,7 +3,7 @@
 use crate::criterion::Impurity;
 use crate::error::{Result, try_buffer};
 use crate::forest::{Forest, Member};
-use crate::tree::{ClassLeaves, Leaves, MeanLeaf, Tree};
+use crate::tree::{ClassLeaves, Leaves, MeanLeaf, MeanLeaves, Tree};
 
 /// Statistics of the training rows in each node, by node id.
 pub struct NodeStats {
@@ -39,12 +39,12 @@ impl NodeStats {
         Ok(stats)
     }
 
-    fn fill_means(&mut self, tree: &Tree, leaves: &[MeanLeaf]) {
+    fn fill_means(&mut self, tree: &Tree, leaves: &MeanLeaves) {
         let mut merged = vec![MeanLeaf::default(); tree.nodes().len()];
         for (id, node) in tree.nodes().iter().enumerate().rev() {
             let left = node.left() as usize;
             (merged[id], self.gain[id]) = if node.is_leaf() {
-                (leaves[node.leaf_number()], 0.0)
+                (leaves.get(node.leaf_number()), 0.0)
             } else {
                 merged[left].merge(merged[left + 1])
             };

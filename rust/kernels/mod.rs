@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod cache;
 mod cpu;
 mod cuts;
 mod gather;
@@ -12,6 +13,7 @@ mod lanes;
 mod partition;
 mod slots;
 
+pub use cache::warm;
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain};
 pub use gather::{CodeRange, RowSet};

@@ -7,12 +7,15 @@ use rayon::prelude::*;
 
 use crate::data::{Key, Table};
 use crate::error::{Result, try_buffer};
-use crate::tree::Tree;
+use crate::kernels::warm;
+use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
 /// Rows in flight at once, so that one's wait for memory overlaps the others'.
 const LANES: usize = 8;
 /// Steps between looks at which rows have arrived.
 const STEPS: usize = 4;
+/// About how many cache lines of a deep tree a row is the first to need.
+const MISSES_PER_ROW: usize = 4;
 
 /// Some consecutive rows of a table, as keys.
 #[derive(Default)]
@@ -20,6 +23,7 @@ pub struct Block {
     /// By row, then by feature.
     keys: Vec<Key>,
     n_features: usize,
+    has_missing: bool,
     leaves: Vec<u32>,
 }
 
@@ -42,22 +46,26 @@ impl Block {
                 );
             }
         }
+        self.has_missing = self.keys.contains(&Key::MISSING);
     }
 
     /// The id of the leaf that each row reaches in `tree`.
     pub fn leaf_ids(&mut self, tree: &Tree) -> &[u32] {
+        warm(tree.nodes(), self.leaves.len() * MISSES_PER_ROW);
         if self.leaves.len() < LANES {
-            self.descend::<1, true>(tree);
+            self.descend::<1, OR_FACTORS>(tree);
         } else if tree.tests_factors() {
-            self.descend::<LANES, true>(tree);
+            self.descend::<LANES, OR_FACTORS>(tree);
+        } else if self.has_missing {
+            self.descend::<LANES, OR_MISSING>(tree);
         } else {
-            self.descend::<LANES, false>(tree);
+            self.descend::<LANES, NUMBERS>(tree);
         }
         &self.leaves
     }
 
     /// A lane whose row has arrived takes the next row, so deep rows hold up no others.
-    fn descend<const N: usize, const FACTORS: bool>(&mut self, tree: &Tree) {
+    fn descend<const N: usize, const CASES: Cases>(&mut self, tree: &Tree) {
         let (nodes, n_rows) = (tree.nodes(), self.leaves.len());
         let mut rows: [usize; N] = std::array::from_fn(|lane| lane);
         let mut ids = [0; N];
@@ -69,7 +77,7 @@ impl Block {
                 for (id, start) in ids.iter_mut().zip(starts) {
                     let node = nodes[*id as usize];
                     let key = self.keys[start + node.feature()];
-                    *id = node.left() + u32::from(tree.sends_right::<FACTORS>(node, key));
+                    *id = node.left() + u32::from(tree.sends_right::<CASES>(node, key));
                 }
             }
             for (id, row) in ids.iter_mut().zip(&mut rows) {

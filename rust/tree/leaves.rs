@@ -1,6 +1,7 @@
 //! What the training rows in each leaf add up to. Inner nodes' statistics are derived from these.
 
 use crate::data::Labels;
+use crate::kernels::warm;
 use crate::sample::Bag;
 
 /// The statistics of a tree's leaves, by leaf number.
@@ -9,7 +10,7 @@ pub enum Leaves {
     /// For classification.
     Classes(ClassLeaves),
     /// For regression.
-    Means(Vec<MeanLeaf>),
+    Means(MeanLeaves),
 }
 
 impl Leaves {
@@ -40,11 +41,19 @@ impl Leaves {
         }
     }
 
+    /// Prepares the cache for `n_rows` calls of [`Leaves::add_prediction`].
+    pub fn warm(&self, n_rows: usize) {
+        match self {
+            Self::Means(leaves) => warm(&leaves.means, n_rows),
+            Self::Classes(leaves) => warm(&leaves.sole_classes, n_rows),
+        }
+    }
+
     /// Adds a leaf's prediction, its mean or its class shares, to `sums`.
     #[inline]
     pub fn add_prediction(&self, leaf: usize, sums: &mut [f64]) {
         match self {
-            Self::Means(leaves) => sums[0] += leaves[leaf].mean,
+            Self::Means(leaves) => sums[0] += leaves.means[leaf],
             Self::Classes(leaves) => leaves.add_shares(leaf, sums),
         }
     }
@@ -89,10 +98,43 @@ impl MeanLeaf {
     }
 }
 
+/// Regression leaves. The means stand apart, since prediction reads nothing else.
+#[derive(Clone)]
+pub struct MeanLeaves {
+    means: Vec<f64>,
+    others: Vec<(u32, f64, f64)>,
+}
+
+impl MeanLeaves {
+    /// The mean of each leaf.
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
+    /// All statistics of one leaf.
+    pub fn get(&self, leaf: usize) -> MeanLeaf {
+        let (count, weight, squared_error) = self.others[leaf];
+        MeanLeaf { count, weight, mean: self.means[leaf], squared_error }
+    }
+}
+
+impl FromIterator<MeanLeaf> for MeanLeaves {
+    fn from_iter<I: IntoIterator<Item = MeanLeaf>>(leaves: I) -> Self {
+        let parts = |leaf: MeanLeaf| (leaf.mean, (leaf.count, leaf.weight, leaf.squared_error));
+        let (means, others) = leaves.into_iter().map(parts).unzip();
+        Self { means, others }
+    }
+}
+
+/// No class has this number.
+const MIXED: u16 = u16::MAX;
+
 /// Class weights by leaf. A leaf lists only its own classes, most often one.
 #[derive(Clone)]
 pub struct ClassLeaves {
     counts: Vec<u32>,
+    /// The class of a pure leaf, or `MIXED`. For most leaves prediction reads nothing else.
+    sole_classes: Vec<u16>,
     /// Leaf `i` owns the entries `starts[i]..starts[i + 1]` of the next two.
     starts: Vec<u32>,
     classes: Vec<u16>,
@@ -106,6 +148,7 @@ impl ClassLeaves {
         starts.push(0);
         Self {
             counts: Vec::with_capacity(n_leaves),
+            sole_classes: Vec::with_capacity(n_leaves),
             starts,
             classes: Vec::with_capacity(n_leaves),
             weights: Vec::with_capacity(n_leaves),
@@ -120,6 +163,8 @@ impl ClassLeaves {
         }
         self.counts.push(count);
         self.starts.push(self.classes.len() as u32);
+        let (classes, _) = self.entries(self.counts.len() - 1);
+        self.sole_classes.push(if let [sole] = classes { *sole } else { MIXED });
     }
 
     /// The number of draws in each leaf.
@@ -137,13 +182,13 @@ impl ClassLeaves {
     /// Adds each class's share of a leaf's weight to `sums`.
     #[inline]
     pub fn add_shares(&self, leaf: usize, sums: &mut [f64]) {
-        match self.entries(leaf) {
-            ([class], _) => sums[usize::from(*class)] += 1.0,
-            (classes, weights) => {
-                let total: f64 = weights.iter().sum();
-                for (&class, weight) in classes.iter().zip(weights) {
-                    sums[usize::from(class)] += weight / total;
-                }
+        if let Some(sum) = sums.get_mut(usize::from(self.sole_classes[leaf])) {
+            *sum += 1.0;
+        } else {
+            let (classes, weights) = self.entries(leaf);
+            let total: f64 = weights.iter().sum();
+            for (&class, weight) in classes.iter().zip(weights) {
+                sums[usize::from(class)] += weight / total;
             }
         }
     }

@@ -24,6 +24,15 @@ pub fn threshold_between(low: f64, high: f64) -> f64 {
     if low <= middle && middle < high { middle } else { low }
 }
 
+/// What [`Node::sends_right`] has to allow for. Each value includes the lower ones.
+pub type Cases = u8;
+/// Thresholds on present values.
+pub const NUMBERS: Cases = 0;
+/// Missing values too.
+pub const OR_MISSING: Cases = 1;
+/// Factors too.
+pub const OR_FACTORS: Cases = 2;
+
 const MISSING_GOES_RIGHT: u32 = 1;
 const LEVEL_MASK: u32 = 2;
 const LEVEL_LIST: u32 = 4;
@@ -89,13 +98,14 @@ impl Node {
         self.left
     }
 
-    /// Whether a cell goes to the right child. `FACTORS` may be false if the node tests none.
+    /// Whether a cell goes to the right child. `CASES` drops the code for what cannot occur.
     #[inline(always)]
-    pub fn sends_right<const FACTORS: bool>(self, key: Key, level_lists: &[u32]) -> bool {
+    pub fn sends_right<const CASES: Cases>(self, key: Key, level_lists: &[u32]) -> bool {
         // The missing key is 0, so subtracting 1 wraps it above any threshold.
-        let nudge = u64::from(self.feature_and_flags & MISSING_GOES_RIGHT);
+        let may_miss = CASES >= OR_MISSING;
+        let nudge = u64::from(may_miss && self.has(MISSING_GOES_RIGHT));
         let is_above = key.0.wrapping_sub(nudge) > self.operand - nudge;
-        if !FACTORS {
+        if CASES < OR_FACTORS {
             is_above
         } else if self.has(LEVEL_LIST) {
             self.level_list(level_lists).binary_search(&(key.0 as u32)).is_ok()
@@ -155,9 +165,12 @@ mod tests {
             let test = Test::Threshold { threshold, missing_goes_right };
             let node = Node::inner(5, &test, 1, &mut Vec::new());
             assert_eq!((node.test(&[]), node.feature()), (test, 5));
-            assert_eq!(node.sends_right::<true>(Key::MISSING, &[]), missing_goes_right);
+            assert_eq!(node.sends_right::<OR_FACTORS>(Key::MISSING, &[]), missing_goes_right);
             for value in EDGES {
-                assert_eq!(node.sends_right::<true>(Key::of_number(value), &[]), value > threshold);
+                assert_eq!(
+                    node.sends_right::<OR_FACTORS>(Key::of_number(value), &[]),
+                    value > threshold
+                );
             }
         }
     }
@@ -167,7 +180,8 @@ mod tests {
         for levels in [vec![0, 5, 62], vec![63], vec![2, 64, 199]] {
             let mut lists = vec![7];
             let node = Node::inner(0, &Test::Levels(levels.clone()), 1, &mut lists);
-            let right = (0..300).filter(|&key| node.sends_right::<true>(Key(key.into()), &lists));
+            let right =
+                (0..300).filter(|&key| node.sends_right::<OR_FACTORS>(Key(key.into()), &lists));
             assert_eq!(right.collect::<Vec<u32>>(), levels);
             assert_eq!(node.test(&lists), Test::Levels(levels));
         }

@@ -1,6 +1,6 @@
 //! The nodes of a tree in one flat array.
 
-use super::{Node, Test};
+use super::{Cases, Node, Test};
 use crate::data::Key;
 
 /// A tree's nodes, each after its parent. Only [`TreeBuilder`] makes one, so every child id is
@@ -25,6 +25,18 @@ impl Tree {
         self.nodes.len().div_ceil(2)
     }
 
+    /// The id of each leaf, by leaf number.
+    pub fn leaf_ids(&self) -> Vec<u32> {
+        // Every id is written and only leaves are kept: a branch here would often be mispredicted.
+        let (mut ids, mut n_leaves) = (vec![0; self.n_leaves() + 1], 0);
+        for (id, node) in (0..).zip(&self.nodes) {
+            ids[n_leaves] = id;
+            n_leaves += usize::from(node.is_leaf());
+        }
+        ids.truncate(n_leaves);
+        ids
+    }
+
     /// One more than the highest feature of any node.
     pub fn n_features_needed(&self) -> usize {
         self.n_features_needed
@@ -42,8 +54,8 @@ impl Tree {
 
     /// See [`Node::sends_right`].
     #[inline(always)]
-    pub fn sends_right<const FACTORS: bool>(&self, node: Node, key: Key) -> bool {
-        node.sends_right::<FACTORS>(key, &self.level_lists)
+    pub fn sends_right<const CASES: Cases>(&self, node: Node, key: Key) -> bool {
+        node.sends_right::<CASES>(key, &self.level_lists)
     }
 
     /// The depth of each node.
@@ -93,8 +105,9 @@ impl TreeBuilder {
 
     /// Numbers the leaves in the order of their ids.
     pub fn finish(mut self) -> Tree {
-        let leaves = self.0.nodes.iter_mut().filter(|node| node.is_leaf());
-        leaves.zip(0..).for_each(|(leaf, number)| *leaf = Node::leaf(leaf.left(), number));
+        for (id, number) in self.0.leaf_ids().into_iter().zip(0..) {
+            self.0.nodes[id as usize] = Node::leaf(id, number);
+        }
         self.0.nodes.shrink_to_fit();
         self.0
     }

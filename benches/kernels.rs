@@ -1,0 +1,86 @@
+//! The inner loops, on each instruction set. Run with `cargo bench`.
+
+use divan::counter::ItemsCount;
+use divan::{Bencher, black_box};
+use hornbeam::criterion::{Criteria, Criterion, Impurity, Loaded};
+use hornbeam::data::{Labels, Target};
+use hornbeam::kernels::{self, Cpu, Cuts, Lanes, RowSet};
+use hornbeam::rng::{Purpose, Rng};
+use hornbeam::sample::Bag;
+
+const N_ROWS: usize = 4096;
+const N_BINS: usize = 256;
+
+fn main() {
+    divan::main();
+}
+
+fn instruction_sets() -> Vec<&'static str> {
+    Cpu::available().into_iter().map(|(name, _)| name).collect()
+}
+
+fn cpu(name: &str) -> Cpu {
+    Cpu::available().into_iter().find(|(known, _)| *known == name).expect("a listed name").1
+}
+
+fn random(len: usize, bound: usize) -> Vec<u32> {
+    let mut rng = Rng::new(0, bound, Purpose::Rows);
+    (0..len).map(|_| rng.below(bound) as u32).collect()
+}
+
+/// A column, and a node of `n_rows` scattered over it.
+fn node(cpu: Cpu, n_rows: usize) -> (Vec<u32>, RowSet) {
+    let mut rows = RowSet::default();
+    cpu.load_rows(&random(n_rows, 8 * N_ROWS), &mut rows);
+    (random(8 * N_ROWS, 20_000), rows)
+}
+
+#[divan::bench(args = instruction_sets())]
+fn gather(bencher: Bencher, name: &str) {
+    let (cpu, mut codes) = (cpu(name), Lanes::default());
+    let (column, rows) = node(cpu, N_ROWS);
+    bencher
+        .counter(ItemsCount::new(N_ROWS))
+        .bench_local(|| cpu.gather(&column, 1, &rows, &mut codes));
+}
+
+#[divan::bench(args = instruction_sets(), consts = [8, 48])]
+fn count_lower<const N: usize>(bencher: Bencher, name: &str) {
+    let (cpu, mut codes, mut slots) = (cpu(name), Lanes::default(), Lanes::default());
+    let (column, rows) = node(cpu, N);
+    cpu.gather(&column, 1, &rows, &mut codes);
+    bencher
+        .counter(ItemsCount::new(N))
+        .bench_local(|| cpu.count_lower(black_box(&codes), &mut slots));
+}
+
+#[divan::bench(args = instruction_sets(), consts = [2, 7])]
+fn tally_and_cut<const CLASSES: usize>(bencher: Bencher, name: &str) {
+    fn run(bencher: Bencher, cpu: Cpu, criterion: &mut impl Criterion) {
+        let (slots, mut cuts) = (random(N_ROWS, N_BINS), Cuts::default());
+        bencher.counter(ItemsCount::new(N_ROWS)).bench_local(|| {
+            criterion.tally(&slots, N_BINS);
+            criterion.sweep(0..N_BINS as u32 - 1, &mut cuts);
+            cpu.best_cut(&cuts, criterion, 1.0, 0.0)
+        });
+    }
+    let classes = random(N_ROWS, CLASSES).into_iter().map(|class| class as u16).collect();
+    let target = Target { labels: Labels::Classes { classes, n_classes: CLASSES }, weights: None };
+    let bag = Bag { target: &target, counts: &[1; N_ROWS] };
+    match Criteria::new(Impurity::Gini).load(bag, &Vec::from_iter(0..N_ROWS as u32)) {
+        Loaded::Moments(criterion) => run(bencher, cpu(name), criterion),
+        Loaded::ClassSums(criterion) => run(bencher, cpu(name), criterion),
+        Loaded::Pure => unreachable!("the classes are random"),
+    }
+}
+
+#[divan::bench]
+fn partition(bencher: Bencher) {
+    let (column, mut scratch) = (random(N_ROWS, N_BINS), Vec::new());
+    bencher
+        .counter(ItemsCount::new(N_ROWS))
+        .with_inputs(|| Vec::from_iter(0..N_ROWS as u32))
+        .bench_local_refs(|rows| {
+            kernels::partition(rows, &mut scratch, |row| column[row as usize] > 100)
+        });
+}

@@ -1,0 +1,16 @@
+//! Bringing data into the cache before it is needed.
+
+const LINE: usize = 64;
+
+/// Reads through `items` in order, if that is cheaper than `n_reads` scattered reads of them.
+#[inline]
+pub fn warm<T: Copy>(items: &[T], n_reads: usize) {
+    // Memory delivers about this many lines in order in the time of one out of order.
+    const STREAMING_ADVANTAGE: usize = 8;
+
+    if size_of_val(items) / LINE < n_reads * STREAMING_ADVANTAGE {
+        for item in items.iter().step_by((LINE / size_of::<T>()).max(1)) {
+            std::hint::black_box(*item);
+        }
+    }
+}

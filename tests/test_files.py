@@ -1,0 +1,110 @@
+"""Saving, loading and pickling."""
+
+import copy
+import os
+import pickle
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ESTIMATORS, mixed_table, outputs, run_python, small, target_for
+
+import hornbeam as hb
+
+X, SCORE = mixed_table()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    small(hb.RandomForestClassifier).fit(X, SCORE > 1).save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_model_comes_back_whole(estimator, tmp_path):
+    model = small(estimator, min_samples_leaf=2, categorical_features=("count",))
+    model.fit(X, target_for(model, SCORE), np.arange(300) % 4 / 3).save(tmp_path / "model")
+    for other in (
+        hb.load(tmp_path / "model"),
+        pickle.loads(pickle.dumps(model)),
+        copy.deepcopy(model),
+    ):
+        assert (type(other), other.get_params()) == (estimator, model.get_params())
+        pd.testing.assert_frame_equal(other.to_frame(), model.to_frame(), check_exact=True)
+        np.testing.assert_array_equal(outputs(other, X[1::4]), outputs(model, X[1::4]))
+        assert other.summary() == model.summary()
+        if hasattr(model, "oob_"):
+            np.testing.assert_array_equal(other.oob_.predict(), model.oob_.predict())
+            np.testing.assert_array_equal(other.in_bag_counts(), model.in_bag_counts())
+
+
+def test_a_new_process_predicts_the_same_bits(tmp_path):
+    table = X.assign(extreme=np.resize([-np.inf, 1e-300, 1e308, np.inf, np.nan], 300))
+    model = small(hb.RandomForestClassifier, costs={(True, False): 3}).fit(table, SCORE > 1)
+    model.save(tmp_path / "model")
+    table.to_pickle(tmp_path / "table")
+    printed = run_python(f"""
+        import hornbeam as hb, pandas as pd
+        model, table = hb.load({str(tmp_path / "model")!r}), pd.read_pickle({str(tmp_path / "table")!r})
+        print(model.predict_proba(table).tolist(), model.predict(table).tolist())
+    """)
+    assert printed == f"{model.predict_proba(table).tolist()} {model.predict(table).tolist()}\n"
+
+
+def test_a_loaded_model_can_grow_on(saved):
+    grown = hb.load(saved).set_params(warm_start=True, n_estimators=20).fit(X, SCORE > 1)
+    whole = small(hb.RandomForestClassifier, n_estimators=20).fit(X, SCORE > 1)
+    np.testing.assert_array_equal(grown.oob_.proba, whole.oob_.proba)
+
+
+def test_a_compact_file_predicts_and_says_what_it_lacks(saved, tmp_path):
+    full = hb.load(saved)
+    full.save(tmp_path / "compact", compact=True)
+    compact = hb.load(tmp_path / "compact")
+    assert (tmp_path / "compact").stat().st_size < 12 * len(full.to_frame())
+    np.testing.assert_array_equal(compact.predict_proba(X), full.predict_proba(X))
+    assert "Trees" in compact.summary()
+    with pytest.raises(AttributeError, match="compact"):
+        _ = compact.oob_
+    with pytest.raises(ValueError, match="compact"):
+        compact.in_bag_counts()
+
+
+def resealed(data):
+    return data[:-4] + zlib.crc32(data[:-4]).to_bytes(4, "little")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: b"", "not a hornbeam file"),
+        (lambda data: pickle.dumps([1]), "not a hornbeam file"),
+        (lambda data: data[:10], "truncated"),
+        (lambda data: data[:-1], "truncated"),
+        (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "altered"),
+        (lambda data: data[:8] + b"\x63" + data[9:], "version 99.*upgrade"),
+        (
+            lambda data: resealed(data.replace(b'"positions"', b'"pOsitions"')),
+            "metadata is damaged",
+        ),
+        (lambda data: resealed(data.replace(b"[0,1,2,3,4]", b"[0,1,2,3,9]")), "does not match"),
+        (lambda data: resealed(data.replace(b"RandomForest", b"RandomJungle")), "estimator"),
+    ],
+)
+def test_damaged_files_are_refused(saved, damage, message):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        hb.load(saved)
+
+
+def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
+    def fail(descriptor):
+        raise OSError("disk full")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="disk full"):
+        hb.DecisionTreeRegressor().fit(X, SCORE).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
