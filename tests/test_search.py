@@ -144,7 +144,7 @@ def test_thresholds_lie_midway_between_neighbours_in_the_node(max_bins):
         ("Regressor", {"max_leaf_nodes": 40}),
         ("Regressor", {"min_samples_leaf": 20}),
         ("Classifier", {"max_leaf_nodes": 15}),
-        ("Classifier", {"max_depth": 4, "criterion": "entropy", "class_weight": "balanced"}),
+        ("Classifier", {"max_depth": 4, "criterion": "entropy", "class_weight": {0: 3, 1: 1, 2: 2}}),
     ],
 )
 def test_large_trees_equal_scikit_learns(task, settings):

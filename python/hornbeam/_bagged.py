@@ -93,7 +93,7 @@ class Bagged(AveragingModel):
         if _checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__():
             earlier = self._fitted
             _refuse_other_table(earlier, data)
-        seed = earlier.settings["ensemble"]["seed"] if earlier else _checks.seed(self.random_state)
+        seed = _checks.seed(self.random_state, earlier and earlier.settings["ensemble"]["seed"])
         per_tree = _checks.feature_count(
             "max_features_per_tree", self.max_features_per_tree, data.n_features
         )

@@ -96,9 +96,12 @@ def n_jobs(value: Any) -> int | None:
     return int(value)
 
 
-def seed(random_state: Any) -> int:
+def seed(random_state: Any, earlier: int | None = None) -> int:
+    """The core's seed. A warm start keeps its `earlier` one rather than draw another."""
     if is_integer(random_state):
         return integer("random_state", random_state, 0, 2**64 - 1)
+    if earlier is not None:
+        return earlier
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**64, dtype=np.uint64))
     if random_state is None or isinstance(random_state, np.random.RandomState):

@@ -66,6 +66,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// Whether every weight is a whole number, which may stand for as many copies of its row.
+    pub fn has_whole_weights(&self) -> bool {
+        self.weights.iter().flatten().all(|weight| weight.fract() == 0.0)
+    }
+
     /// Checks that there is a usable label and weight for each of `n_rows` rows.
     pub fn validate(&self, n_rows: usize) -> Result<()> {
         let n_labels = self.labels.n_rows();

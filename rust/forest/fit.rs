@@ -164,7 +164,9 @@ impl Planter<'_> {
         drawn.truncate(n_drawn);
 
         let bag_weight = drawn.iter().map(|&row| bag.weight(row)).sum();
-        let problem = Problem { table, bag, bag_weight, rules: &settings.rules, cpu, control };
+        let weights_are_repeats = self.bags.sampler.is_none() && target.has_whole_weights();
+        let rules = &settings.rules;
+        let problem = Problem { table, bag, bag_weight, weights_are_repeats, rules, cpu, control };
         let rows = (drawn, left_out.clone());
         let grown = if let Some(ensemble) = settings.ensemble {
             let mut rng = Rng::new(ensemble.seed, index, Purpose::Splits);

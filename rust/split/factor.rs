@@ -33,7 +33,9 @@ impl ColumnSearch<'_> {
         let is_discounted =
             self.problem.rules.discount_levels && column.n_values() > FEW_LEVELS && rng.is_none();
         let (charge, to_beat) = if is_discounted {
-            let charge = gain_by_chance(criterion, &levels, rows.len());
+            let weights_are_repeats = self.problem.weights_are_repeats;
+            let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };
+            let charge = gain_by_chance(criterion, &levels, n_rows);
             (charge, to_beat.max(0.0) + charge)
         } else {
             (0.0, to_beat)
@@ -122,13 +124,16 @@ fn move_to_front(levels: &mut [u32], mut is_chosen: impl FnMut(usize) -> bool) -
 
 /// What the levels would gain if they meant nothing: as in an analysis of variance, their degrees
 /// of freedom times the noise within them.
-fn gain_by_chance(criterion: &mut impl Criterion, levels: &[u32], n_rows: usize) -> f64 {
+fn gain_by_chance(criterion: &mut impl Criterion, levels: &[u32], n_rows: f64) -> f64 {
     // Levels of one row show no noise, so the node's own impurity counts for this many rows.
     const PRIOR_ROWS: f64 = 2.0;
+    // Settles exact ties against the factor, which rounding would otherwise do at random.
+    const MARGIN: f64 = 1.0 + 1e-5;
 
+    let n_levels = levels.len() as f64;
     let within = (criterion.impurity() - criterion.gain_of_separating(levels)).max(0.0);
-    let prior = criterion.impurity() / (n_rows - 1) as f64;
-    let noise = (within + PRIOR_ROWS * prior) / ((n_rows - levels.len()) as f64 + PRIOR_ROWS);
+    let prior = criterion.impurity() / (n_rows - 1.0);
+    let noise = (within + PRIOR_ROWS * prior) / (n_rows - n_levels + PRIOR_ROWS);
     // Any column may choose between two groups for free.
-    (levels.len() - 2) as f64 * noise
+    (n_levels - 2.0) * noise * MARGIN
 }

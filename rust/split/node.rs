@@ -21,6 +21,8 @@ pub struct Problem<'a> {
     pub bag: Bag<'a>,
     /// The weight of the whole bag.
     pub bag_weight: f64,
+    /// Whether a row of weight 3 is as much evidence as three rows.
+    pub weights_are_repeats: bool,
     /// The settings.
     pub rules: &'a SplitRules,
     /// The instruction set.

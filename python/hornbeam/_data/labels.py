@@ -22,9 +22,10 @@ def as_numbers(name: str, values: "pd.Series[Any]") -> Floats:
     if values.dtype.kind not in "biuf":
         values = values.astype(object)
         converted = pd.to_numeric(values, errors="coerce")
-        is_odd = converted.isna() & values.notna()
-        if is_odd.any() or converted.dtype.kind == "c":
-            odd = listing(values[is_odd | (converted.dtype.kind == "c")].astype(str).unique())
+        if converted.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: take the real part of {name}.")
+        if (is_odd := converted.isna() & values.notna()).any():
+            odd = listing(values[is_odd].astype(str).unique())
             advice = "Convert it, or use a classifier." if name == "y" else "Convert it."
             raise ValueError(f"{name} must hold real numbers, but holds {odd}. {advice}")
         values = converted
