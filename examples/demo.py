@@ -1,9 +1,8 @@
 """A forest and a small tree on scikit-learn's breast cancer table."""
 
+import hornbeam as hb
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
-
-import hornbeam as hb
 
 table = load_breast_cancer(as_frame=True).frame
 table["diagnosis"] = table.pop("target").map({0: "malignant", 1: "benign"})

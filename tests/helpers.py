@@ -6,11 +6,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-
-import hornbeam as hb
 
 ENSEMBLE_CLASSIFIERS = [hb.BaggingClassifier, hb.RandomForestClassifier, hb.ExtraTreesClassifier]
 ENSEMBLE_REGRESSORS = [hb.BaggingRegressor, hb.RandomForestRegressor, hb.ExtraTreesRegressor]

@@ -1,10 +1,9 @@
 """Costs and cutoffs."""
 
+import hornbeam as hb
 import numpy as np
 import pytest
 from helpers import CLASSIFIERS, mixed_table, small
-
-import hornbeam as hb
 
 X, SCORE = mixed_table()
 LABELS = np.where(SCORE > 2.5, "churned", "stayed")

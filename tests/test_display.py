@@ -3,12 +3,11 @@
 import html
 import re
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import mixed_table, small
-
-import hornbeam as hb
 
 ODD = '<script>"it\'s" $5\n数据'
 

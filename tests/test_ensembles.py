@@ -1,5 +1,6 @@
 """Sampling, voting, warm starts and the members of bagged ensembles."""
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +12,6 @@ from helpers import (
     small,
     target_for,
 )
-
-import hornbeam as hb
 
 X, SCORE = mixed_table()
 RARE = np.where(np.quantile(SCORE, 0.9) < SCORE, "rare", "common")

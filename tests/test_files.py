@@ -5,12 +5,11 @@ import os
 import pickle
 import zlib
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ESTIMATORS, mixed_table, outputs, run_python, small, target_for
-
-import hornbeam as hb
 
 X, SCORE = mixed_table()
 

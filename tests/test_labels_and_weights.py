@@ -1,11 +1,10 @@
 """Labels of every type, and what weights mean."""
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import CLASSIFIERS, ESTIMATORS, mixed_table, outputs, small, target_for
-
-import hornbeam as hb
 
 X, SCORE = mixed_table()
 HIGH = (SCORE > 1.5).astype(int)

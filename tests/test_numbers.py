@@ -2,11 +2,10 @@
 
 import pickle
 
+import hornbeam as hb
 import numpy as np
 import pytest
 from helpers import CLASSIFIERS, ESTIMATORS, REGRESSORS, mixed_table, outputs, small
-
-import hornbeam as hb
 
 LARGEST = np.finfo(float).max
 

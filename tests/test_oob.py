@@ -1,12 +1,11 @@
 """Out-of-bag results against a recomputation from the members and their bags."""
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ENSEMBLE_CLASSIFIERS, ENSEMBLE_REGRESSORS, mixed_table, small, target_for
 from sklearn import metrics
-
-import hornbeam as hb
 
 COSTS = np.array([[0, 1, 1], [1, 0, 1], [4, 2, 0]])
 RULES = {

@@ -8,11 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import hornbeam as hb
 import numpy as np
 import pytest
 from helpers import ESTIMATORS, mixed_table, run_python, small, target_for
-
-import hornbeam as hb
 from hornbeam import _native, _progress
 
 X, SCORE = mixed_table(9000)

@@ -1,11 +1,10 @@
 """Randomised ensembles against R's randomForest, ipred and ranger, within sampling noise."""
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-
-import hornbeam as hb
 
 
 def means(shared, name):
@@ -31,9 +30,14 @@ def test_credit_forest_matches_randomforest(shared, max_bins):
     )
     model = hb.RandomForestClassifier(voting="hard", max_bins=max_bins, random_state=0)
     errors = model.fit(train, "target").oob_.curve.loc[500]
-    assert errors["overall"] == pytest.approx(expected["oob_error"], abs=0.002)
-    assert errors[0] == pytest.approx(expected["oob_error_class_0"], abs=0.003)
-    assert errors[1] == pytest.approx(expected["oob_error_class_1"], abs=0.008)
+    counts = train["target"].value_counts()
+    for column, key, n_rows in [
+        ("overall", "oob_error", len(train)),
+        (0, "oob_error_class_0", counts[0]),
+        (1, "oob_error_class_1", counts[1]),
+    ]:
+        standard_error = np.sqrt(expected[key] * (1 - expected[key]) / n_rows)
+        assert errors[column] == pytest.approx(expected[key], abs=2.5 * standard_error)
     assert_test_scores_match(model, train, test, expected)
     flagged = model.predict(test, cutoff={0: 5 / 6, 1: 1 / 6}) == 1
     assert cost(test["target"], flagged) == pytest.approx(

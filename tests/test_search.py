@@ -1,6 +1,7 @@
 """The grower against brute force, on generated tables."""
 
 import brute_force
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +9,6 @@ from helpers import mixed_table, target_for
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import tree as sklearn_tree
-
-import hornbeam as hb
 
 
 @st.composite
@@ -144,7 +143,10 @@ def test_thresholds_lie_midway_between_neighbours_in_the_node(max_bins):
         ("Regressor", {"max_leaf_nodes": 40}),
         ("Regressor", {"min_samples_leaf": 20}),
         ("Classifier", {"max_leaf_nodes": 15}),
-        ("Classifier", {"max_depth": 4, "criterion": "entropy", "class_weight": {0: 3, 1: 1, 2: 2}}),
+        (
+            "Classifier",
+            {"max_depth": 4, "criterion": "entropy", "class_weight": {0: 3, 1: 1, 2: 2}},
+        ),
     ],
 )
 def test_large_trees_equal_scikit_learns(task, settings):

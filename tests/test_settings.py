@@ -1,10 +1,9 @@
 """Each unusable setting is refused by name."""
 
+import hornbeam as hb
 import numpy as np
 import pytest
 from helpers import mixed_table, small
-
-import hornbeam as hb
 
 X, SCORE = mixed_table(60)
 NONSENSE = ["nonsense", -3.5, np.nan, [[]], {"a": 1}, object()]

@@ -1,5 +1,6 @@
 """The estimators within scikit-learn."""
 
+import hornbeam as hb
 import numpy as np
 import pytest
 from helpers import ESTIMATORS, mixed_table, small
@@ -7,8 +8,6 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import hornbeam as hb
 
 
 def excused(model):

@@ -3,14 +3,13 @@
 import datetime as dt
 from decimal import Decimal
 
+import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import ESTIMATORS, mixed_table, outputs, small, target_for
 from scipy import sparse
-
-import hornbeam as hb
 
 X, SCORE = mixed_table()
 RNG = np.random.default_rng(0)

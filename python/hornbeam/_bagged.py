@@ -93,14 +93,14 @@ class Bagged(AveragingModel):
         if _checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__():
             earlier = self._fitted
             _refuse_other_table(earlier, data)
-        seed = _checks.seed(self.random_state, earlier and earlier.settings["ensemble"]["seed"])
+        earlier_seed = earlier.settings["ensemble"]["seed"] if earlier else None
         per_tree = _checks.feature_count(
             "max_features_per_tree", self.max_features_per_tree, data.n_features
         )
         settings = self._settings(data)
         settings["rules"]["discount_levels"] = True
         settings["ensemble"] = {
-            "seed": seed,
+            "seed": _checks.seed(self.random_state, earlier_seed),
             "features_per_tree": per_tree,
             "features_per_split": self._features_per_split(per_tree),
             "oob": oob,

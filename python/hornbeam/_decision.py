@@ -45,7 +45,7 @@ def _cutoff_rule(cutoff: Any, classes: Array) -> Decision:
         share = _checks.number("cutoff", cutoff, 0, 1)
         if classes.tolist() != [0, 1]:
             raise ValueError(
-                f"A bare cutoff needs 0/1 or boolean labels, but the classes are {listing(classes)}. "
+                f"A bare cutoff needs 0/1 or boolean labels, not {listing(classes)}. "
                 f"Name the class: cutoff={{{listing(classes[-1:])}: {share}}}."
             )
         return {"from": (1, share)}

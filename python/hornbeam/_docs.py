@@ -1,4 +1,4 @@
-"""Each setting's description, written once and added to the docstring of every class that has it."""
+"""Each setting's description, written once and shown by every class that has it."""
 
 import dataclasses
 import inspect

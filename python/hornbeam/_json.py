@@ -17,7 +17,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     "bytes": bytes.fromhex,
     "array": lambda dtype, items: _array(np.dtype(dtype), items),
     "timestamp": lambda text, zone: (
-        pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
+        pd.to_datetime(text).tz_convert(zone) if zone else pd.to_datetime(text)
     ),
     "date": dt.date.fromisoformat,
     "timedelta": pd.Timedelta,

@@ -96,7 +96,7 @@ class _OutOfBag:
         sign = -1 if f"neg_{name}" in known else 1
         if sign == 1 and name not in known:
             raise ValueError(
-                f"metric {metric!r} is unknown; use a name from sklearn.metrics.get_scorer_names(), "
+                f"metric {metric!r} is unknown; use one of sklearn.metrics.get_scorer_names(), "
                 "with or without its 'neg_', or a function of (y_true, y_pred)."
             )
         scorer = get_scorer(name if sign == 1 else f"neg_{name}")

@@ -112,7 +112,7 @@ def _plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
     if isinstance(dtype, pd.ArrowDtype) and (
         dtype.kind in "mM" or hasattr(dtype.pyarrow_dtype, "ordered")
     ):
-        return pd.Series(column.array.__arrow_array__().to_pandas())  # type: ignore[attr-defined]
+        return pd.Series(column.array.__arrow_array__().to_pandas())
     return column
 
 

@@ -31,7 +31,7 @@ class Schema:
     def learn(cls, table: Table, features: Any, factors: Any) -> "tuple[Schema, Cells]":
         """The schema of a training table, and the table's cells."""
         n_columns = table.shape[1]
-        labels = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
+        labels: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
         positions = list(range(n_columns))
         if features is not None:
             positions = _select("features", features, labels, n_columns)
@@ -88,7 +88,8 @@ class Schema:
         """Each feature's column in `table`."""
         is_frame = isinstance(table, pd.DataFrame)
         if isinstance(table, pd.DataFrame) and self.labels is not None:
-            position_of = {label: position for position, label in enumerate(table.columns.tolist())}
+            labels: list[Any] = table.columns.tolist()
+            position_of = {label: position for position, label in enumerate(labels)}
             if absent := [name for name in self.names if name not in position_of]:
                 raise ValueError(
                     f"X lacks columns that the model was fitted on: {listing(absent)}. "
@@ -114,7 +115,7 @@ def _cells(
     special: Iterable[int],
     convert: "Callable[[int, pd.Series[Any]], Floats]",
 ) -> Cells:
-    """Pass plain numeric columns on in blocks, and `convert` the `special` features and the rest."""
+    """Pass plain numeric columns on in blocks. `convert` the `special` features and the rest."""
     special = set(special)
     if isinstance(table, np.ndarray):
         if is_numeric(table.dtype) and not special:

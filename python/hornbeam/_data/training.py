@@ -62,6 +62,7 @@ def read_training_set(
             )
 
     labels, classes = read_column(given, "y", y), None
+    target: Array
     if is_classification:
         target, classes = as_classes(labels, y.dtype if isinstance(y, np.ndarray) else None)
     else:
@@ -134,7 +135,7 @@ def _refuse_reordered(name: str, of_table: "pd.Index[Any]", of_values: "pd.Index
     if not of_table.equals(of_values) and of_table.isin(of_values).all():
         raise ValueError(
             f"X and {name} have the same index in a different order, so their rows may not match. "
-            f"Pass {name}.loc[X.index] to match by index, or {name}.to_numpy() to match by position."
+            f"Pass {name}.loc[X.index] to match by index, or {name}.to_numpy() by position."
         )
 
 
