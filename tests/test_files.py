@@ -45,7 +45,8 @@ def test_a_new_process_predicts_the_same_bits(tmp_path):
     table.to_pickle(tmp_path / "table")
     printed = run_python(f"""
         import hornbeam as hb, pandas as pd
-        model, table = hb.load({str(tmp_path / "model")!r}), pd.read_pickle({str(tmp_path / "table")!r})
+        model = hb.load({str(tmp_path / "model")!r})
+        table = pd.read_pickle({str(tmp_path / "table")!r})
         print(model.predict_proba(table).tolist(), model.predict(table).tolist())
     """)
     assert printed == f"{model.predict_proba(table).tolist()} {model.predict(table).tolist()}\n"

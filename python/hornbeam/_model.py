@@ -143,7 +143,7 @@ class Model(BaseEstimator):
         return "_state" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.allow_nan = True
         return tags
 
@@ -151,7 +151,7 @@ class Model(BaseEstimator):
         """The hook behind scikit-learn's notebook display."""
         if self.__sklearn_is_fitted__():
             return self.summary()._repr_html_()
-        return str(super()._html_repr())
+        return str(super()._html_repr())  # type: ignore[no-untyped-call]
 
     @property
     def _fitted(self) -> Fitted:
