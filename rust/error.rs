@@ -12,6 +12,9 @@ pub enum Error {
     /// A result is too large for the memory at hand.
     #[error("cannot allocate {0} bytes; work on fewer rows at a time")]
     OutOfMemory(usize),
+    /// A function that the caller supplied failed.
+    #[error(transparent)]
+    Callback(Box<dyn std::error::Error + Send + Sync>),
     /// The caller asked the work to stop.
     #[error("interrupted")]
     Interrupted,

@@ -17,7 +17,13 @@ pub mod predict;
 pub mod split;
 
 pub mod grow;
+pub mod histogram;
+pub mod loss;
+pub mod model;
 
+pub mod prune;
+
+pub mod boost;
 pub mod forest;
 
 pub mod format;

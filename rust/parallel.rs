@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, try_buffer};
 use crate::limits::MAX_THREADS;
 
 /// Lets another thread watch and stop a long call.
@@ -103,6 +103,70 @@ pub fn for_each_ordered<T: Send>(
         }
     };
     (0..rayon::current_num_threads().min(indices.len())).into_par_iter().try_for_each(work)
+}
+
+/// A `rows` × `width` matrix that `fill` computes in runs of up to `longest` rows, with a scratch
+/// value that it may reuse.
+///
+/// It uses threads only when called within a pool, so that a few rows can do without one.
+pub fn fill_by_rows<T: Clone + Default + Send, S: Default>(
+    (n_rows, width): (usize, usize),
+    longest: usize,
+    fill: impl Fn(&mut S, Range<usize>, &mut [T]) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    let mut output = try_buffer(n_rows, width)?;
+    if output.is_empty() {
+        return Ok(output);
+    }
+    let in_pool = rayon::current_thread_index().is_some();
+    let n_threads = if in_pool { rayon::current_num_threads() } else { 1 };
+    let length = n_rows.div_ceil(n_rows.div_ceil(longest).next_multiple_of(n_threads));
+
+    let run = |scratch: &mut S, (index, output): (usize, &mut [T])| {
+        fill(scratch, index * length..index * length + output.len() / width, output)
+    };
+    if in_pool {
+        output.par_chunks_mut(length * width).enumerate().try_for_each_init(S::default, run)?;
+    } else {
+        let mut scratch = S::default();
+        output
+            .chunks_mut(length * width)
+            .enumerate()
+            .try_for_each(|part| run(&mut scratch, part))?;
+    }
+    Ok(output)
+}
+
+/// Buffers that tasks borrow and give back, so that a fit does not allocate them anew each time.
+#[derive(Default)]
+pub struct Spares<T>(Mutex<Vec<T>>);
+
+impl<T: Default> Spares<T> {
+    /// A buffer with stale contents, or a new one.
+    pub fn take(&self) -> T {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default()
+    }
+
+    /// Keeps a buffer for later.
+    pub fn give(&self, buffer: T) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
+    }
+}
+
+/// A scratch value for each thread of the current pool, which stays in that thread's cache.
+pub struct ByThread<T>(Vec<Mutex<T>>);
+
+impl<T> ByThread<T> {
+    /// Makes the values.
+    pub fn new(make: impl Fn() -> T) -> Self {
+        Self((0..rayon::current_num_threads()).map(|_| Mutex::new(make())).collect())
+    }
+
+    /// This thread's value. Start no parallel work while holding it: a stolen task would wait.
+    pub fn own(&self) -> MutexGuard<'_, T> {
+        let index = rayon::current_thread_index().unwrap_or(0) % self.0.len();
+        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ pub enum Purpose {
     Rows = 0,
     /// Drawing a tree's features and thresholds.
     Splits = 1,
+    /// Shuffling a column to measure its importance.
+    Shuffles = 2,
 }
 
 /// One stream of random numbers.
@@ -22,6 +24,12 @@ impl Rng {
         let mix = |value| SplitMix64::seed_from_u64(value).next_u64();
         let tree_seed = mix(mix(seed).wrapping_add(tree as u64));
         Self(Xoshiro256PlusPlus::seed_from_u64(tree_seed ^ purpose as u64))
+    }
+
+    /// 64 random bits.
+    #[inline]
+    pub fn bits(&mut self) -> u64 {
+        self.0.next_u64()
     }
 
     /// A uniform integer in `0..bound`, with a bias below `bound / 2^64`.

@@ -1,10 +1,12 @@
-"""Decision trees, bagging and random forests on a Rust core."""
+"""Decision trees, bagging, random forests and boosting on a Rust core."""
 
 from importlib.metadata import version
 
 from hornbeam._data.columns import NewLevelWarning
 from hornbeam._load import load
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
+from hornbeam.adaboost import AdaBoostClassifier
+from hornbeam.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from hornbeam.forest import (
     BaggingClassifier,
     BaggingRegressor,
@@ -18,6 +20,7 @@ from hornbeam.tree import DecisionTreeClassifier, DecisionTreeRegressor
 __version__ = version("hornbeam")
 
 __all__ = [
+    "AdaBoostClassifier",
     "BaggingClassifier",
     "BaggingRegressor",
     "ClassifierOutOfBag",
@@ -25,6 +28,8 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "NewLevelWarning",
     "RandomForestClassifier",
     "RandomForestRegressor",

@@ -1,61 +1,28 @@
 """What bagging, random forests and extra trees share."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from hornbeam import _checks
+from hornbeam import _checks, _native
 from hornbeam._averaging import CLASS_CRITERION, AveragingModel
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import setting
+from hornbeam._ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from hornbeam._fitted import Fitted
-from hornbeam._native import MAX_TREES
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
 from hornbeam._sampling import leaves_rows_out, plan_sampling
-from hornbeam._tasks import Classifier, Regressor
 from hornbeam._types import Array, Floats, Voting
-from hornbeam.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
-N_ESTIMATORS = "The number of trees."
 BOOTSTRAP = "Whether rows are drawn with replacement."
 _CLASSES_IN_SUMMARY = 30
 
 
-class Members(Sequence[DecisionTree]):
-    """An ensemble's trees. Each becomes an estimator only when it is asked for."""
-
-    def __init__(
-        self, fitted: Fitted, tree_type: type[DecisionTree], settings: dict[str, Any]
-    ) -> None:
-        self._fitted, self._tree_type, self._settings = fitted, tree_type, settings
-
-    def __len__(self) -> int:
-        return self._fitted.native.n_trees
-
-    @overload
-    def __getitem__(self, index: int) -> DecisionTree: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[DecisionTree]: ...
-    def __getitem__(self, index: int | slice) -> DecisionTree | list[DecisionTree]:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return [self[position] for position in chosen]
-        tree = self._tree_type(**self._settings)
-        native = self._fitted.native.member(chosen)
-        tree._state = dataclasses.replace(self._fitted, native=native, dropped=[])
-        return tree
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} fitted {self._tree_type.__name__}s>"
-
-
 @dataclass(repr=False, eq=False)
-class Bagged(AveragingModel):
-    n_estimators: int = setting(500, N_ESTIMATORS, positional=True)
+class Bagged(AveragingModel, Ensemble):
     max_bins: int | None = setting(
         256, "The most groups that a node forms of its range of a column. None searches exactly."
     )
@@ -73,26 +40,21 @@ class Bagged(AveragingModel):
     )
     warm_start: bool = setting(False, "Whether another `fit` adds trees, up to `n_estimators`.")
 
-    _tree_type: ClassVar[type[DecisionTree]]
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. Whole `groups` go in or out of a bag.
 
         `y`, `sample_weight` and `groups` may name columns of `X`, which are then not features.
         """
-        n_trees = _checks.integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        n_trees = _checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)
         data = self._read(X, y, sample_weight, groups)
         sampling = plan_sampling(_checks.flag("bootstrap", self.bootstrap), self.max_samples, data)
-        oob = leaves_rows_out(sampling, data)
+        oob = leaves_out = leaves_rows_out(sampling, data)
         if self.oob_score is not None:
             if _checks.flag("oob_score", self.oob_score) and not oob:
                 raise ValueError("oob_score needs rows left out; set bootstrap or max_samples.")
             oob = bool(self.oob_score)
 
-        earlier = None
-        if _checks.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__():
-            earlier = self._fitted
-            _refuse_other_table(earlier, data)
+        earlier = self._earlier_fit(self.warm_start, data)
         earlier_seed = earlier.settings["ensemble"]["seed"] if earlier else None
         per_tree = _checks.feature_count(
             "max_features_per_tree", self.max_features_per_tree, data.n_features
@@ -105,30 +67,14 @@ class Bagged(AveragingModel):
             "features_per_split": self._features_per_split(per_tree),
             "oob": oob,
         }
-        self._grow(data, settings, sampling, n_trees, earlier.native if earlier else None)
+        native = self._grow(data, settings, sampling, n_trees, earlier.native if earlier else None)
+        records = {"leaves_rows_out": leaves_out}
+        self._state = Fitted(native, data.schema, data.classes, data.dropped, records)
         return self
-
-    @property
-    def estimators_(self) -> Members:
-        """The members, each a working single tree."""
-        names = {field.name for field in dataclasses.fields(self._tree_type)} - {"random_state"}
-        if self._fitted.settings["member_decision"] == "likeliest":
-            names -= {"costs", "cutoff"}
-        return Members(self._fitted, self._tree_type, {name: getattr(self, name) for name in names})
-
-    def apply(self, X: Any, *, n_estimators: int | None = None) -> Array:
-        """Rows × trees: the node id of each row's leaf."""
-        return self._fitted.native.apply(self._query(X, n_estimators))
-
-    def predict_trees(self, X: Any, *, n_estimators: int | None = None) -> Array:
-        """Rows × trees: each member's prediction."""
-        predictions = self._fitted.native.predict_trees(self._query(X, n_estimators))
-        classes = self._fitted.classes
-        return predictions if classes is None else classes[predictions.astype(np.uint16)]
 
     def in_bag_counts(self) -> Array:
         """Training rows × trees: how often each row was drawn."""
-        counts = self._fitted.native.in_bag_counts(_checks.n_jobs(self.n_jobs))
+        counts = _native.in_bag_counts(self._fitted.native, _checks.n_jobs(self.n_jobs))
         return self._fitted.restore_rows(counts.view(np.int32).T)
 
     def _features_per_split(self, per_tree: int) -> int:
@@ -144,14 +90,6 @@ class Bagged(AveragingModel):
             "max_samples), and oob_score not False."
         )
 
-    def _staged_outputs(self, X: Any) -> Iterator[Floats]:
-        native = self._fitted.native
-        cells, _, n_trees, n_jobs = self._query(X)
-        total: Any = 0.0
-        for index in range(n_trees):
-            total = total + native.sums((cells, index, index + 1, n_jobs))
-            yield total / (index + 1)
-
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         native, ensemble = self._fitted.native, self._fitted.settings["ensemble"]
         leaves = native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=1) + 1
@@ -162,24 +100,13 @@ class Bagged(AveragingModel):
         return facts, {}
 
 
-def _refuse_other_table(earlier: Fitted, data: TrainingSet) -> None:
-    """The core compares the values; names, levels and labels are known only here."""
-    same_classes = np.array_equal(earlier.classes, data.classes)  # type: ignore[arg-type]
-    if not (earlier.schema == data.schema and same_classes):
-        raise ValueError(
-            "warm_start needs the same X and y as the first fit; "
-            "set warm_start=False to start afresh."
-        )
-
-
 @dataclass(repr=False, eq=False)
-class BaggedClassifier(Bagged, Classifier):
+class BaggedClassifier(Bagged, EnsembleClassifier):
     criterion: str = setting("gini", CLASS_CRITERION)
     voting: Voting = setting(
         "soft", "'soft' averages the leaves' probabilities. 'hard' counts votes and gives shares."
     )
 
-    _tree_type = DecisionTreeClassifier
     _members_weigh_costs: ClassVar[bool] = False
 
     @property
@@ -196,14 +123,6 @@ class BaggedClassifier(Bagged, Classifier):
     def oob_decision_function_(self) -> Floats:
         """The out-of-bag probabilities; NaN for rows never left out."""
         return self.oob_.predict_proba()
-
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """The probabilities after each tree."""
-        return self._staged_outputs(X)
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The labels after each tree."""
-        return map(self._decide, self._staged_outputs(X))
 
     def _settings(self, data: TrainingSet) -> dict[str, Any]:
         assert data.classes is not None
@@ -222,16 +141,14 @@ class BaggedClassifier(Bagged, Classifier):
         if self._fitted.oob_arrays is not None:
             oob = self.oob_
             facts["OOB error"] = f"{oob.score('error'):.2%}"
-            if oob._costs is not None:
+            if self._fitted.costs is not None:
                 facts["OOB cost per row"] = f"{oob.score('cost'):.4g}"
             if self.n_classes_ <= _CLASSES_IN_SUMMARY:
                 tables["OOB confusion table"] = oob.confusion(errors=True)
         return facts, tables
 
 
-class BaggedRegressor(Bagged, Regressor):
-    _tree_type = DecisionTreeRegressor
-
+class BaggedRegressor(Bagged, EnsembleRegressor):
     @property
     def oob_(self) -> RegressorOutOfBag:
         """The out-of-bag results."""
@@ -246,10 +163,6 @@ class BaggedRegressor(Bagged, Regressor):
     def oob_prediction_(self) -> Floats:
         """The out-of-bag predictions; NaN for rows never left out."""
         return self.oob_.predict()
-
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
-        """The predictions after each tree."""
-        return (outputs[:, 0] for outputs in self._staged_outputs(X))
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         facts, tables = super()._describe()

@@ -48,6 +48,12 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return float(value)
 
 
+def positive(name: str, value: Any, high: float = math.inf) -> float:
+    if number(name, value, high=high) <= 0:
+        raise ValueError(f"{name} must be above 0, not {value}.")
+    return float(value)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}.")

@@ -1,9 +1,11 @@
-"""From the `costs` and `cutoff` settings to the rule that picks a class."""
+"""From the `costs` and `cutoff` settings to the rule that picks a class, and its results."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hornbeam import _checks
 from hornbeam._data.labels import by_class, class_indices
@@ -15,20 +17,33 @@ def read_decision(costs: Any, cutoff: Any, classes: Array) -> Decision:
     if costs is not None and cutoff is not None:
         raise ValueError("costs and cutoff are two ways to decide; set only one of them.")
     if costs is not None:
-        return {"costs": _cost_matrix(costs, classes).ravel().tolist()}
+        return {"costs": cost_matrix(costs, classes).ravel().tolist()}
     if cutoff is not None:
         return _cutoff_rule(cutoff, classes)
     return "likeliest"
 
 
-def costs_of(decision: Decision, n_classes: int) -> Floats | None:
+def costs_of(decision: Decision) -> Floats | None:
     """The true × predicted matrix of a rule that has one."""
     if isinstance(decision, dict) and "costs" in decision:
-        return np.reshape(decision["costs"], (n_classes, n_classes))
+        return np.reshape(decision["costs"], (math.isqrt(len(decision["costs"])), -1))
     return None
 
 
-def _cost_matrix(costs: Any, classes: Array) -> Floats:
+def count_table(y: Array, predicted: Array, classes: Array, errors: bool) -> pd.DataFrame:
+    """Rows counted by the indices of their true and predicted class, and perhaps error rates."""
+    n_classes = len(classes)
+    cells = y.astype(np.int64) * n_classes + predicted
+    counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+    index, columns = (pd.Index(classes, name=name) for name in ("true", "predicted"))
+    table = pd.DataFrame(counts, index=index, columns=columns)
+    if errors:
+        rates = 1 - counts.diagonal() / table.sum(axis="columns")
+        table.insert(n_classes, "class error", rates, allow_duplicates=True)
+    return table
+
+
+def cost_matrix(costs: Any, classes: Array) -> Floats:
     if not isinstance(costs, Mapping) or not all(
         isinstance(pair, tuple) and len(pair) == 2 for pair in costs
     ):

@@ -1,25 +1,30 @@
 """All that a fit leaves behind, in one immutable value."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hornbeam import _json
+from hornbeam import _json, _native
 from hornbeam._data.columns import Encoding
 from hornbeam._data.schema import Schema
-from hornbeam._native import Forest
-from hornbeam._types import Array
+from hornbeam._decision import costs_of
+from hornbeam._types import Array, Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    native: Forest
+    native: _native.Model
     schema: Schema
     classes: Array | None
     dropped: list[int]
     """The positions of the training rows of zero weight, which the core never saw."""
+    records: dict[str, Any] = field(default_factory=dict)
+    """What else the fit found, such as its history."""
+    row_records: dict[str, Any] = field(default_factory=dict)
+    """The same for what grows with the training rows, and is left out of a compact file."""
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -28,7 +33,30 @@ class Fitted:
 
     @cached_property
     def oob_arrays(self) -> dict[str, Array] | None:
-        return self.native.oob()
+        return _native.oob_arrays(self.native)
+
+    @cached_property
+    def trees_per_round(self) -> int:
+        return int(self.settings.get("trees_per_round", 1))
+
+    @cached_property
+    def n_rounds(self) -> int:
+        return self.native.n_trees // self.trees_per_round
+
+    @property
+    def is_booster(self) -> bool:
+        return "link" in self.settings
+
+    @property
+    def costs(self) -> Floats | None:
+        """The true × predicted matrix, whether the model applies it or its members do."""
+        rules = (self.settings.get(name, "likeliest") for name in ("decision", "member_decision"))
+        matrices = (costs_of(rule) for rule in rules)
+        return next((matrix for matrix in matrices if matrix is not None), None)
+
+    def history(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.records["history"])
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="round"))
 
     def restore_rows(self, values: Array) -> Array:
         """Per-row `values` with zeros put back at the dropped rows."""
@@ -44,7 +72,10 @@ class Fitted:
             "labels": schema.labels,
             "positions": schema.positions,
             "encodings": {feature: asdict(coding) for feature, coding in schema.encodings.items()},
+            "side_columns": schema.side_columns,
             "classes": self.classes,
+            "records": self.records,
+            "row_records": {} if compact else self.row_records,
             "dropped": [] if compact else self.dropped,
         }
         return self.native.to_bytes(_json.dumps(metadata), compact)
@@ -52,14 +83,14 @@ class Fitted:
     @classmethod
     def from_bytes(cls, data: bytes) -> "tuple[Fitted, dict[str, Any]]":
         """The fit in a model file, and the file's metadata."""
-        native, text = Forest.from_bytes(data)
+        native, text = _native.Model.from_bytes(data)
         try:
             metadata = _json.loads(text)
             encodings = {key: Encoding(**fields) for key, fields in metadata["encodings"].items()}
-            schema = Schema(
-                metadata["n_columns"], metadata["labels"], metadata["positions"], encodings
-            )
-            fitted = cls(native, schema, metadata["classes"], metadata["dropped"])
+            columns = (metadata[name] for name in ("n_columns", "labels", "positions"))
+            schema = Schema(*columns, encodings, metadata["side_columns"])  # type: ignore[call-arg]
+            rest = (metadata[name] for name in ("classes", "dropped", "records", "row_records"))
+            fitted = cls(native, schema, *rest)
             is_consistent = fitted._is_consistent()
         except Exception as error:
             raise ValueError("cannot load the model: its metadata is damaged") from error
@@ -69,9 +100,13 @@ class Fitted:
 
     def _is_consistent(self) -> bool:
         schema = self.schema
+        n_outputs = 2 if self.settings.get("link") == "logit" else self.native.width
         return (
             schema.kinds() == self.native.kinds
-            and all(position in range(schema.n_columns) for position in schema.positions)
+            and all(
+                position in range(schema.n_columns)
+                for position in [*schema.positions, *schema.side_columns.values()]
+            )
             and (schema.labels is None or len(schema.labels) == schema.n_columns)
-            and self.native.width == (1 if self.classes is None else self.classes.shape[0])
+            and n_outputs == (1 if self.classes is None else self.classes.shape[0])
         )

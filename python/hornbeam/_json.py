@@ -3,6 +3,7 @@
 Every JSON object is `{tag: payload}`; anything else stands for itself.
 """
 
+import base64
 import datetime as dt
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +15,8 @@ import pandas as pd
 _READERS: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "dict": lambda *pairs: dict(pairs),
-    "bytes": bytes.fromhex,
+    "bytes": base64.b64decode,
+    "floats": lambda shape, data: np.frombuffer(base64.b64decode(data), "<f8").reshape(shape),
     "array": lambda dtype, items: _array(np.dtype(dtype), items),
     "timestamp": lambda text, zone: (
         pd.to_datetime(text).tz_convert(zone) if zone else pd.to_datetime(text)
@@ -46,7 +48,7 @@ def _tagged(value: Any) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case bytes():
-            return {"bytes": [value.hex()]}
+            return {"bytes": [base64.b64encode(value).decode()]}
         case dt.date():
             return {"date": [value.isoformat()]}
         case pd.Interval():
@@ -57,6 +59,10 @@ def _tagged(value: Any) -> Any:
             return {"tuple": _tagged(list(value))}
         case Mapping():
             return {"dict": [_tagged(list(pair)) for pair in value.items()]}
+        case np.ndarray() if value.dtype == np.float64:
+            return {
+                "floats": [value.shape, base64.b64encode(value.astype("<f8").tobytes()).decode()]
+            }
         case np.ndarray():
             items = value.astype(np.int64) if value.dtype.kind in "mM" else value
             return {"array": [value.dtype.str, _tagged(items.tolist())]}

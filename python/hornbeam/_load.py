@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hornbeam import forest, tree
+from hornbeam import adaboost, boosting, forest, tree
+from hornbeam._bagged import Bagged
+from hornbeam._boosting.base import GradientBoosting
 from hornbeam._fitted import Fitted
 from hornbeam._model import Model
 from hornbeam._tasks import Classifier
@@ -20,6 +22,9 @@ _ESTIMATORS: dict[str, type[Model]] = {
         forest.RandomForestRegressor,
         forest.ExtraTreesClassifier,
         forest.ExtraTreesRegressor,
+        adaboost.AdaBoostClassifier,
+        boosting.GradientBoostingClassifier,
+        boosting.GradientBoostingRegressor,
     )
 }
 
@@ -34,10 +39,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             "cannot load the model: it names an estimator or a setting that this version lacks; "
             "upgrade hornbeam"
         ) from error
-    is_single = isinstance(model, tree.DecisionTree)
-    if isinstance(model, Classifier) == (fitted.classes is None) or is_single != (
-        fitted.settings["ensemble"] is None
-    ):
+    expected = [isinstance(model, kind) for kind in (Classifier, GradientBoosting, Bagged)]
+    has_bags = fitted.settings.get("ensemble") is not None
+    if expected != [fitted.classes is not None, fitted.is_booster, has_bags]:
         raise ValueError("cannot load the model: its estimator does not match its trees")
     model._state = fitted
     return model

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,17 +13,20 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from hornbeam import _checks
+from hornbeam import _checks, _importance
+from hornbeam._data.arguments import read_column
 from hornbeam._data.table import as_table
-from hornbeam._data.training import TrainingSet, read_column, read_training_set
+from hornbeam._data.training import TrainingSet, read_training_set
 from hornbeam._docs import setting
 from hornbeam._files import write_atomically
 from hornbeam._fitted import Fitted
 from hornbeam._nodes import nodes_frame
+from hornbeam._scoring import Scoring
 from hornbeam._summary import Summary
-from hornbeam._types import Array, Floats, Query
+from hornbeam._types import Array, Floats, Query, Rows
 
 _NAMES_IN_SUMMARY = 30
+_SIDES = ("exposure", "offset")
 
 
 @dataclass(repr=False, eq=False)
@@ -67,38 +70,41 @@ class Model(BaseEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of a tree's fall in impurity, averaged over the trees."""
-        fitted = self._fitted
-        decreases = fitted.native.impurity_decreases(_checks.n_jobs(self.n_jobs))
-        totals = decreases.sum(axis=1)
-        shares = np.zeros(fitted.schema.n_columns)
-        if (useful := totals > 0).any():
-            shares[fitted.schema.positions] = (decreases[useful] / totals[useful, None]).mean(
-                axis=0
-            )
-        return shares
+        """Each column's share of the fall in impurity, or of the gain, as in scikit-learn."""
+        return _importance.shares_by_column(self._fitted, _checks.n_jobs(self.n_jobs))
 
-    def importance(self, kind: str = "impurity") -> pd.DataFrame:
+    def importance(
+        self,
+        kind: str = "impurity",
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Mapping[Hashable, Sequence[Hashable]] | None = None,
+        by_class: bool = False,
+        scoring: Scoring | None = None,
+        n_repeats: int | None = None,
+        random_state: Any = 0,
+    ) -> pd.DataFrame:
         """The features, most important first.
 
-        `importance` is the fall in weighted impurity at a feature's splits, averaged over the
-        trees: R's MeanDecreaseGini or IncNodePurity. Beside it stand its `std_error`, its `share`
-        of 100, and `trees_used`, the number of trees that split on the feature.
+        Beside `importance` stand its `std_error`, its `share` of 100 (negative values count as 0),
+        and `trees_used`, the number of trees that split on the feature. The kinds are:
+
+        - "impurity": the fall in weighted impurity at a feature's splits, averaged over the trees,
+          as R's MeanDecreaseGini or IncNodePurity. For boosting it is the relative influence.
+          It favours columns with many distinct values.
+        - "oob_impurity": the same, rescored on the rows that each tree left out, without that bias.
+        - "oob_permutation": the rise in each tree's error on those rows when the column is
+          shuffled. `by_class` adds a column for each class. Both OOB kinds need the training data.
+        - "permutation": the mean worsening of `scoring` (the error, the cost or the squared error
+          by default) on any labelled rows, over `n_repeats` shuffles (5 by default).
+        - "shap": the mean absolute SHAP value on the rows of `X`, summed over classes.
+
+        `groups` maps names to lists of columns that are judged together.
         """
-        _checks.choice("kind", kind, ["impurity"])
-        native, n_jobs = self._fitted.native, _checks.n_jobs(self.n_jobs)
-        by_tree = native.impurity_decreases(n_jobs)
-        mean = by_tree.mean(axis=0)
-        spread = by_tree.std(axis=0, ddof=1) if len(by_tree) > 1 else np.nan
-        columns = {
-            "importance": mean,
-            "std_error": spread / math.sqrt(len(by_tree)),
-            "share": 100 * mean / (mean.sum() or 1),
-            "trees_used": (native.split_counts(n_jobs) > 0).sum(axis=0),
-        }
-        index = pd.Index(self._fitted.schema.names, name="feature", tupleize_cols=False)
-        table = pd.DataFrame(columns, index=index)
-        return table.sort_values("importance", ascending=False, kind="stable")
+        request = _importance.Request(kind, groups, by_class, scoring, n_repeats, random_state)
+        return _importance.importance(self, request, X, y, sample_weight)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per node, of every tree."""
@@ -120,11 +126,16 @@ class Model(BaseEstimator):
         """Write the model to a file that `hornbeam.load` reads.
 
         `compact` leaves out all per-row state: out-of-bag results, and the means to redraw bags.
+        Functions, splitters and generators among the settings are not stored; set them again
+        before another fit.
         """
         own = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("hornbeam."))
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(own)}
         if not _checks.is_integer(self.random_state):
             settings["random_state"] = None
+        for name in ("cv", "loss", "scoring"):
+            if not isinstance(value := settings.get(name), str | int | np.integer | None):
+                settings[name] = f"unsaved {getattr(value, '__name__', type(value).__name__)}"
         about = {"estimator": own.__name__, "settings": settings}
         write_atomically(path, self._fitted.to_bytes(about, _checks.flag("compact", compact)))
 
@@ -164,7 +175,7 @@ class Model(BaseEstimator):
         """The facts and tables of `summary`."""
         raise NotImplementedError
 
-    def _outputs(self, query: Query) -> Floats:
+    def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         """Rows × classes of probabilities, or one column of predictions."""
         raise NotImplementedError
 
@@ -178,15 +189,33 @@ class Model(BaseEstimator):
             categorical_features=self.categorical_features,
             is_classification=is_classifier(self),
             class_weight=getattr(self, "class_weight", None),
+            sides={
+                role: name for role in _SIDES if (name := getattr(self, role, None)) is not None
+            },
         )
 
-    def _query(self, X: Any, n_estimators: int | None = None) -> Query:
+    def _size_limits(self, max_depth: Any) -> dict[str, int | None]:
+        return {
+            "max_depth": _checks.limit("max_depth", max_depth, 0),
+            "max_leaf_nodes": _checks.limit("max_leaf_nodes", self.max_leaf_nodes, 1),
+        }
+
+    def _row_limits(self, data: TrainingSet) -> dict[str, Any]:
+        return {
+            name: _checks.count_or_share(name, getattr(self, name), data.n_rows, math.ceil, low)
+            for name, low in (("min_samples_split", 2), ("min_samples_leaf", 1))
+        }
+
+    def _rows(self, X: Any) -> Rows:
+        schema, table = self._fitted.schema, as_table(X)
+        return schema.encode(table, type(self).__name__), schema.offsets(table)
+
+    def _query(self, rows: Rows, n_estimators: int | None = None) -> Query:
         fitted = self._fitted
-        n_trees = fitted.native.n_trees
+        n_rounds = fitted.n_rounds
         if n_estimators is not None:
-            n_trees = _checks.integer("n_estimators", n_estimators, 1, n_trees)
-        cells = fitted.schema.encode(X, type(self).__name__)
-        return cells, 0, n_trees, _checks.n_jobs(self.n_jobs)
+            n_rounds = _checks.integer("n_estimators", n_estimators, 1, n_rounds)
+        return rows[0], 0, n_rounds * fitted.trees_per_round, _checks.n_jobs(self.n_jobs)
 
     @staticmethod
     def _read_answers(X: Any, y: Any, sample_weight: Any) -> "tuple[pd.Series[Any], Any]":

@@ -72,13 +72,32 @@ def _tree_columns(fitted: Fitted, index: int) -> dict[str, Array]:
         "missing_goes": ways[np.where(is_leaf, -1, nodes["missing_goes_right"])],
         "n_samples": nodes["count"].astype(np.int64),
         "weight": nodes["weight"],
-        "impurity": nodes["impurity"] / nodes["weight"],
         "gain": nodes["gain"],
+    }
+    return columns | (
+        _step_columns(fitted, nodes, index) if fitted.is_booster else _value_columns(fitted, nodes)
+    )
+
+
+def _value_columns(fitted: Fitted, nodes: Nodes) -> dict[str, Array]:
+    columns = {
+        "impurity": nodes["impurity"] / nodes["weight"],
         "prediction": _predictions(fitted, nodes),
     }
     for position, label in enumerate(() if fitted.classes is None else fitted.classes):
         columns[f"proba_{label}"] = nodes["value"][:, position] / nodes["weight"]
     return columns
+
+
+def _step_columns(fitted: Fitted, nodes: Nodes, index: int) -> dict[str, Array]:
+    """An inner node's step is the mean of its rows'."""
+    steps, labels = nodes["value"], fitted.classes
+    columns = {"round": np.full(len(steps), index // fitted.trees_per_round + 1)}
+    if labels is not None and steps.shape[1] > 1:
+        return columns | {f"step_{label}": steps[:, k] for k, label in enumerate(labels)}
+    if labels is not None and fitted.trees_per_round > 1:
+        columns["class"] = labels[np.full(len(steps), nodes["first_output"])]
+    return columns | {"step": steps[:, 0]}
 
 
 def _predictions(fitted: Fitted, nodes: Nodes) -> Array:

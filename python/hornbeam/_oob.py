@@ -1,50 +1,16 @@
 """Out-of-bag results: each row as judged by the trees that did not learn from it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
 
 from hornbeam import _checks
-from hornbeam._decision import costs_of
+from hornbeam._decision import count_table
 from hornbeam._fitted import Fitted
 from hornbeam._native import decide
+from hornbeam._scoring import Answers, Scoring, read_metric
 from hornbeam._types import Array, Decision, Floats, Voting
-
-_ALIASES = {
-    "auc": "roc_auc",
-    "brier": "brier_score",
-    "mae": "mean_absolute_error",
-    "mse": "mean_squared_error",
-    "rmse": "root_mean_squared_error",
-}
-
-Metric = str | Callable[[Array, Array], float]
-
-
-class _Answers(BaseEstimator):
-    """Stands in for a model before scikit-learn's scorers, with its predictions already made."""
-
-    def __init__(self, predictions: Array, proba: Floats | None = None) -> None:
-        self.predictions = predictions
-        self.proba = proba
-
-    def predict(self, X: None) -> Array:
-        return self.predictions
-
-
-class _NumberAnswers(RegressorMixin, _Answers):
-    pass
-
-
-class _ClassAnswers(ClassifierMixin, _Answers):
-    classes_: Array
-
-    def predict_proba(self, X: None) -> Floats | None:
-        return self.proba
 
 
 class _OutOfBag:
@@ -83,24 +49,9 @@ class _OutOfBag:
             )
         return weights[self._seen]
 
-    def _score(self, metric: Metric, answers: _Answers, y: Array, sample_weight: Any) -> float:
-        if not self._seen.any():
-            return np.nan
-        weights = self._weights(sample_weight)
-        options = {} if weights is None else {"sample_weight": weights}
-        if hasattr(metric, "_score_func"):
-            return float(metric(answers, None, y, **options))  # type: ignore[operator, call-arg, arg-type]
-        if callable(metric):
-            return float(metric(y, answers.predictions, **options))
-        name, known = _ALIASES.get(metric, metric), get_scorer_names()
-        sign = -1 if f"neg_{name}" in known else 1
-        if sign == 1 and name not in known:
-            raise ValueError(
-                f"metric {metric!r} is unknown; use one of sklearn.metrics.get_scorer_names(), "
-                "with or without its 'neg_', or a function of (y_true, y_pred)."
-            )
-        scorer = get_scorer(name if sign == 1 else f"neg_{name}")
-        return sign * float(scorer(answers, None, y, **options))
+    def _score(self, metric: Scoring, answers: Answers) -> float:
+        measure = read_metric(metric, may_be_plain=True).measure
+        return measure(answers) if self._seen.any() else np.nan
 
 
 class RegressorOutOfBag(_OutOfBag):
@@ -115,10 +66,12 @@ class RegressorOutOfBag(_OutOfBag):
         """Each row's mean prediction."""
         return self._mean("sums")[:, 0]
 
-    def score(self, metric: Metric = "r2", *, sample_weight: Any = None) -> float:
+    def score(self, metric: Scoring = "r2", *, sample_weight: Any = None) -> float:
         """A metric by name ("mse", "rmse", "mae" or scikit-learn's), a scorer or a function."""
-        answers = _NumberAnswers(self.predict()[self._seen])
-        return self._score(metric, answers, self._y, sample_weight)
+        return self._score(metric, self._answers(sample_weight))
+
+    def _answers(self, sample_weight: Any) -> Answers:
+        return Answers(self._y, self.predict()[self._seen], self._weights(sample_weight))
 
     def __repr__(self) -> str:
         return f"<out-of-bag results on {self._seen.sum()} rows: MSE {self.score('mse'):.4g}>"
@@ -160,19 +113,11 @@ class ClassifierOutOfBag(_OutOfBag):
 
     def confusion(self, voting: Voting | None = None, *, errors: bool = False) -> pd.DataFrame:
         """Rows counted by true and predicted class. `errors` adds each class's error rate."""
-        n_classes = len(self._classes)
-        cells = self._y.astype(np.int64) * n_classes + self._decide(voting)
-        counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
-        index, columns = (pd.Index(self._classes, name=name) for name in ("true", "predicted"))
-        table = pd.DataFrame(counts, index=index, columns=columns)
-        if errors:
-            rates = 1 - counts.diagonal() / table.sum(axis="columns")
-            table.insert(n_classes, "class error", rates, allow_duplicates=True)
-        return table
+        return count_table(self._y, self._decide(voting), self._classes, errors)
 
     def score(
         self,
-        metric: Metric = "accuracy",
+        metric: Scoring = "accuracy",
         voting: Voting | None = None,
         *,
         sample_weight: Any = None,
@@ -182,18 +127,13 @@ class ClassifierOutOfBag(_OutOfBag):
         The names are "error", "cost" (the mean per row), "auc", "log_loss", "brier" and
         scikit-learn's.
         """
-        decided = self._decide(voting)
-        if metric in ("error", "cost") and self._seen.any():
-            costs = self._costs if metric == "cost" else None
-            losses = decided != self._y if costs is None else costs[self._y, decided]
-            return float(np.average(losses, weights=self._weights(sample_weight)))
-        # Named metrics get class indices, which they accept whatever the labels are.
-        classes = np.arange(len(self._classes)) if isinstance(metric, str) else self._classes
-        answers = _ClassAnswers(classes[decided], self.predict_proba(voting)[self._seen])
-        answers.classes_ = classes
-        if metric == "auc" and len(classes) > 2:
-            metric = "roc_auc_ovr"
-        return self._score(metric, answers, classes[self._y], sample_weight)
+        return self._score(metric, self._answers(sample_weight, voting))
+
+    def _answers(self, sample_weight: Any, voting: Voting | None = None) -> Answers:
+        proba, weights = self.predict_proba(voting)[self._seen], self._weights(sample_weight)
+        return Answers(
+            self._y, self._decide(voting), weights, proba, self._classes, self._fitted.costs
+        )
 
     def __repr__(self) -> str:
         return f"<out-of-bag results on {self._seen.sum()} rows: error {self.score('error'):.2%}>"
@@ -202,10 +142,6 @@ class ClassifierOutOfBag(_OutOfBag):
     def _classes(self) -> Array:
         assert self._fitted.classes is not None
         return self._fitted.classes
-
-    @property
-    def _costs(self) -> Floats | None:
-        return costs_of(self._rule("soft"), len(self._classes))
 
     def _voting(self, voting: Voting | None) -> str:
         chosen = self._fitted.settings["voting"] if voting is None else voting

@@ -51,7 +51,7 @@ class Classifier(ClassifierMixin, Model):
 
     def predict_proba(self, X: Any, *, n_estimators: int | None = None) -> Floats:
         """Rows × classes of probabilities, from all trees or the first `n_estimators`."""
-        return self._outputs(self._query(X, n_estimators))
+        return self._outputs(self._rows(X), n_estimators)
 
     def predict_log_proba(self, X: Any, *, n_estimators: int | None = None) -> Floats:
         with np.errstate(divide="ignore"):
@@ -93,7 +93,7 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     def predict(self, X: Any, *, n_estimators: int | None = None) -> Floats:
         """Each row's prediction, from all trees or the first `n_estimators`."""
-        return self._outputs(self._query(X, n_estimators))[:, 0]
+        return self._outputs(self._rows(X), n_estimators)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². `y` and `sample_weight` may name columns of `X`."""

@@ -1,5 +1,6 @@
 """Names for the plain data that passes between Python and the Rust core."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -13,7 +14,14 @@ FeatureKind: TypeAlias = Literal["ordered"] | dict[str, int]
 Decision: TypeAlias = Literal["likeliest"] | dict[str, Any]
 
 Cells: TypeAlias = tuple[list[Array], list[int] | None]
-"""Matrices, and the feature that each of their columns holds, unless they are in order."""
+"""Matrices, and the feature that each of their columns holds, unless they are in order.
+Of two columns for one feature, the later counts."""
+
+Rows: TypeAlias = tuple[Cells, Floats | None]
+"""Cells, and what a booster's exposure and offset add to each row's score."""
+
+Target: TypeAlias = tuple[Floats | tuple[NDArray[np.uint16], int], Floats | None]
+"""Numbers, or class indices with the number of classes; and perhaps weights."""
 
 Query: TypeAlias = tuple[Cells, int, int, int | None]
 """Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`."""
@@ -28,11 +36,19 @@ class Sampling(TypedDict):
 
 class Job(TypedDict):
     kinds: list[FeatureKind]
-    labels: Floats | tuple[NDArray[np.uint16], int]
-    weights: Floats | None
+    target: Target
     settings: dict[str, Any]
     sampling: Sampling | None
     n_trees: int
+
+
+class BoostJob(TypedDict):
+    kinds: list[FeatureKind]
+    training: tuple[Cells, Target, Floats | None]
+    validation: tuple[Cells, Target, Floats | None] | None
+    judge: str | dict[str, Any] | Callable[[Floats], float] | None
+    settings: dict[str, Any]
+    custom: tuple[Callable[[Floats], tuple[Floats, Floats]], list[float] | None] | None
 
 
 class Nodes(TypedDict):
@@ -47,5 +63,6 @@ class Nodes(TypedDict):
     count: NDArray[np.uint32]
     weight: Floats
     value: Floats
+    first_output: int
     impurity: Floats
     gain: Floats

@@ -1,12 +1,14 @@
 """Bagging, random forests and extra trees."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from hornbeam import _checks
-from hornbeam._bagged import BOOTSTRAP, N_ESTIMATORS, Bagged, BaggedClassifier, BaggedRegressor
+from hornbeam import _checks, _native
+from hornbeam._bagged import BOOTSTRAP, Bagged, BaggedClassifier, BaggedRegressor
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import documented, setting
+from hornbeam._ensemble import N_ESTIMATORS
+from hornbeam._pruning import CP
 
 _MAX_FEATURES = (
     "The features drawn at each split, out of the tree's: a count, a share, 'sqrt', 'log2', or "
@@ -15,6 +17,22 @@ _MAX_FEATURES = (
 _GRID = (
     "None draws a threshold anywhere in the node's range; a count, from a grid of as many steps."
 )
+
+
+class _Bagging(Bagged):
+    cp: float | None
+
+    def _settings(self, data: TrainingSet) -> dict[str, Any]:
+        cp = None if self.cp is None else _checks.number("cp", self.cp, low=0)
+        return super()._settings(data) | {"cp": cp}
+
+    def _pruned(self, cp: float, training: TrainingSet | None) -> Self:
+        """What a fit with this higher cp would give. OOB results need the `training` rows."""
+        data = None if training is None else (training.cells, training.target)
+        native = _native.prune(self._fitted.native, cp, data, _checks.n_jobs(self.n_jobs))
+        pruned = type(self)(**self.get_params(deep=False) | {"cp": cp})
+        pruned._state = replace(self._fitted, native=native)
+        return pruned
 
 
 class _Forest(Bagged):
@@ -33,20 +51,22 @@ class _ExtraTrees(_Forest):
 
 @documented
 @dataclass(repr=False, eq=False)
-class BaggingClassifier(BaggedClassifier):
+class BaggingClassifier(BaggedClassifier, _Bagging):
     """Classification trees on bootstrap samples, each trying every feature at every split."""
 
     n_estimators: int = setting(100, N_ESTIMATORS, positional=True)
+    cp: float | None = setting(None, CP)
 
     _members_weigh_costs = True
 
 
 @documented
 @dataclass(repr=False, eq=False)
-class BaggingRegressor(BaggedRegressor):
+class BaggingRegressor(BaggedRegressor, _Bagging):
     """Regression trees on bootstrap samples, each trying every feature at every split."""
 
     n_estimators: int = setting(100, N_ESTIMATORS, positional=True)
+    cp: float | None = setting(None, CP)
 
 
 @documented

@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// A measure of how mixed a node's classes are.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Impurity {
     /// `1 - Σ p²`.
+    #[default]
     Gini,
     /// `-Σ p ln p`.
     Entropy,

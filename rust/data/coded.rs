@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::ranks::rank;
-use super::{FeatureKind, Key, Table};
+use super::ranks::{rank_by_sorting, rank_few};
+use super::{Binning, FeatureKind, Key, Table};
 use crate::error::{Result, ensure};
-use crate::kernels::{CodeRange, Cpu, Lanes, RowSet};
+use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedKeys};
 use crate::limits::MAX_ROWS;
 use crate::parallel::Control;
 
@@ -37,13 +37,38 @@ pub struct CodedColumn {
     pub stored: Codes,
     /// 1 if no cell is missing, so that 256 distinct values still fit in a byte; otherwise 0.
     pub offset: u32,
-    /// The key of each code.
+    /// The key of each code: a value, or the upper edge of a bin.
     pub keys: Vec<Key>,
+    /// Whether codes stand for bins, so that only their keys can be thresholds.
+    pub is_binned: bool,
 }
 
 impl CodedColumn {
-    fn new(kind: FeatureKind, cells: &[Key]) -> Self {
-        let (ranks, mut keys) = rank(cells);
+    fn new(kind: FeatureKind, cells: &[Key], binning: Option<Binning>) -> Self {
+        let binning = binning.filter(|_| kind == FeatureKind::Ordered);
+        let n_present = |keys: &[Key]| keys.len() - usize::from(keys[0] == Key::MISSING);
+        let few = rank_few(cells)
+            .filter(|(_, keys)| binning.is_none_or(|binning| n_present(keys) <= binning.max_bins));
+        if few.is_none()
+            && let Some(edges) = binning.and_then(|binning| binning.edges(cells))
+        {
+            return Self::binned(cells, edges);
+        }
+        let (ranks, keys) = few.unwrap_or_else(|| rank_by_sorting(cells));
+        Self::from_ranks(kind, ranks, keys)
+    }
+
+    fn binned(cells: &[Key], mut edges: Vec<Key>) -> Self {
+        if cells.contains(&Key::MISSING) {
+            edges.insert(0, Key::MISSING);
+        }
+        let mut ranks = vec![0; cells.len()];
+        let inner = SortedKeys::new(edges[..edges.len() - 1].iter().map(|edge| edge.0));
+        inner.count_below(cells, &mut ranks, (|key| key.0, |rank| rank as u32));
+        Self { is_binned: true, ..Self::from_ranks(FeatureKind::Ordered, ranks, edges) }
+    }
+
+    fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, mut keys: Vec<Key>) -> Self {
         let stored = match keys.len() {
             ..=0x100 => Codes::U8(ranks.iter().map(|&rank| rank as u8).collect()),
             0x101..=0x1_0000 => Codes::U16(ranks.iter().map(|&rank| rank as u16).collect()),
@@ -53,7 +78,7 @@ impl CodedColumn {
         if is_complete {
             keys.insert(0, Key::MISSING);
         }
-        Self { kind, stored, offset: is_complete.into(), keys }
+        Self { kind, stored, offset: is_complete.into(), keys, is_binned: false }
     }
 
     /// The number of distinct values, missing aside.
@@ -80,6 +105,11 @@ pub struct CodedTable {
 impl CodedTable {
     /// Codes the columns of `table` in parallel.
     pub fn new(table: &Table, control: &Control) -> Result<Self> {
+        Self::with_bins(table, None, control)
+    }
+
+    /// As [`Self::new`], but merges values as `binning` says.
+    pub fn with_bins(table: &Table, binning: Option<Binning>, control: &Control) -> Result<Self> {
         let n_rows = table.n_rows();
         ensure!(
             (1..=MAX_ROWS).contains(&n_rows),
@@ -88,7 +118,7 @@ impl CodedTable {
         let code = |cells: &mut Vec<Key>, (feature, &kind)| {
             control.check()?;
             table.read_keys(feature, 0..n_rows, cells.iter_mut());
-            Ok(CodedColumn::new(kind, cells))
+            Ok(CodedColumn::new(kind, cells, binning))
         };
         let kinds = table.kinds().par_iter().enumerate();
         let columns = kinds.map_init(|| vec![Key::MISSING; n_rows], code).collect::<Result<_>>()?;

@@ -32,6 +32,12 @@ impl Key {
     }
 }
 
+/// A threshold `t` with `low <= t < high`: midway, or as near to that as floats allow.
+pub fn threshold_between(low: f64, high: f64) -> f64 {
+    let middle = low.max(f64::MIN) / 2.0 + high.min(f64::MAX) / 2.0;
+    if low <= middle && middle < high { middle } else { low }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

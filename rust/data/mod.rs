@@ -1,5 +1,6 @@
 //! Tables as the caller holds them, and coded for growing.
 
+mod bins;
 mod coded;
 mod fingerprint;
 mod key;
@@ -7,9 +8,10 @@ mod ranks;
 mod table;
 mod target;
 
+pub use bins::Binning;
 pub(crate) use coded::with_codes;
 pub use coded::{CodedColumn, CodedTable, Codes};
 pub use fingerprint::fingerprint;
-pub use key::Key;
+pub use key::{Key, threshold_between};
 pub use table::{Column, FeatureKind, Table};
 pub use target::{Labels, Target};

@@ -2,13 +2,8 @@
 
 use super::Key;
 
-/// The rank of each cell among the distinct keys, and those keys in order.
-pub(super) fn rank(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
-    rank_few(cells).unwrap_or_else(|| rank_by_sorting(cells))
-}
-
 /// Ranks in one pass through a small hash table, unless there are too many distinct keys.
-fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
+pub(super) fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
     const TABLE_BITS: u32 = 12;
     const MAX_DISTINCT: usize = 1 << (TABLE_BITS - 2);
     const VACANT: u16 = u16::MAX;
@@ -36,7 +31,8 @@ fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
     Some((ranks, keys))
 }
 
-fn rank_by_sorting(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
+/// The rank of each cell among the distinct keys, and those keys in order.
+pub(super) fn rank_by_sorting(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
     // Plain integers sort fastest, so the row takes the place of the key's lowest bits.
     let row_mask = cells.len().next_power_of_two() as u64 - 1;
     let row_of = |entry: &u64| (entry & row_mask) as usize;
@@ -73,7 +69,7 @@ mod tests {
         {
             let cells: Vec<_> =
                 (0..n_rows).map(|_| Key(rng.below(n_values) as u64 * step)).collect();
-            let (ranks, keys) = rank(&cells);
+            let (ranks, keys) = rank_few(&cells).unwrap_or_else(|| rank_by_sorting(&cells));
             let distinct: std::collections::BTreeSet<_> = cells.iter().copied().collect();
             assert_eq!(keys, Vec::from_iter(distinct));
             assert!(ranks.iter().zip(&cells).all(|(&rank, &cell)| keys[rank as usize] == cell));

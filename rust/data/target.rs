@@ -66,6 +66,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// One row's weight.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
     /// Whether every weight is a whole number, which may stand for as many copies of its row.
     pub fn has_whole_weights(&self) -> bool {
         self.weights.iter().flatten().all(|weight| weight.fract() == 0.0)

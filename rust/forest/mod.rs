@@ -1,61 +1,53 @@
-//! Single trees and bagged ensembles. A single tree is a forest of one, grown on every row.
+//! Single trees, bagged ensembles and AdaBoost. A single tree is a forest of one, on every row.
 
+mod adaboost;
 mod fit;
-mod member;
 mod oob;
-mod predict;
+mod planter;
 mod settings;
+mod training;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+pub use adaboost::AdaBoost;
 pub use fit::Job;
-pub use member::Member;
 pub use oob::OutOfBag;
-pub use settings::{Ensemble, Settings, Voting};
+pub use settings::{Ensemble, Settings};
+pub use training::Bags;
+pub(crate) use training::Training;
 
 use crate::data::FeatureKind;
-use crate::sample::Sampling;
+use crate::model::{Member, Trees, Voting};
+use crate::tree::{Leaves, MeanLeaf};
 
 /// A fitted model.
-#[derive(Clone)]
 pub struct Forest {
-    pub(crate) kinds: Vec<FeatureKind>,
+    trees: Trees,
     pub(crate) n_classes: Option<usize>,
     pub(crate) settings: Settings,
-    pub(crate) members: Vec<Arc<Member>>,
     pub(crate) training: Option<Training>,
 }
 
-/// What a forest remembers about its training rows. Prediction needs none of it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Training {
-    pub n_rows: usize,
-    pub fingerprint: u64,
-    pub sampling: Option<Sampling>,
-    pub oob: Option<OutOfBag>,
-}
-
 impl Forest {
-    /// The kind of each feature.
-    pub fn kinds(&self) -> &[FeatureKind] {
-        &self.kinds
+    pub(crate) fn new(
+        kinds: &[FeatureKind],
+        n_classes: Option<usize>,
+        settings: Settings,
+        members: Vec<Arc<Member>>,
+    ) -> Self {
+        let scoring = (settings.voting, settings.rules.impurity);
+        let trees = Trees::new(kinds.to_vec(), n_classes.unwrap_or(1), scoring, members);
+        Self { trees, n_classes, settings, training: None }
+    }
+
+    /// The trees. Their sums, divided by their number, are the probabilities or the prediction.
+    pub fn trees(&self) -> &Trees {
+        &self.trees
     }
 
     /// The settings that it was fitted with.
     pub fn settings(&self) -> &Settings {
         &self.settings
-    }
-
-    /// The trees.
-    pub fn members(&self) -> &[Arc<Member>] {
-        &self.members
-    }
-
-    /// The number of values predicted for a row: one per class, or one.
-    pub fn width(&self) -> usize {
-        self.n_classes.unwrap_or(1)
     }
 
     /// The out-of-bag results, if they were gathered and kept.
@@ -66,17 +58,28 @@ impl Forest {
     /// Member `index` as a single tree.
     pub fn member(&self, index: usize) -> Option<Self> {
         let decision = self.settings.member_decision.clone();
-        Some(Self {
-            kinds: self.kinds.clone(),
-            n_classes: self.n_classes,
-            settings: Settings {
-                ensemble: None,
-                voting: Voting::Soft,
-                decision,
-                ..self.settings.clone()
-            },
-            members: vec![self.members.get(index)?.clone()],
-            training: None,
-        })
+        let settings =
+            Settings { ensemble: None, voting: Voting::Soft, decision, ..self.settings.clone() };
+        let member = self.trees.members().get(index)?.clone();
+        Some(Self::new(self.trees.kinds(), self.n_classes, settings, vec![member]))
+    }
+
+    /// One output of a boosted tree, as a regression tree that predicts its steps.
+    pub fn of_steps(trees: &Trees, index: usize, output: usize) -> Option<Self> {
+        let Member { tree, leaves: Leaves::Steps(leaves), .. } = &**trees.members().get(index)?
+        else {
+            return None;
+        };
+        let place = leaves.outputs.clone().position(|own| own == output)?;
+        let means = (0..tree.n_leaves()).map(|leaf| MeanLeaf {
+            count: leaves.counts[leaf],
+            weight: leaves.weights[leaf],
+            mean: leaves.of(leaf)[place],
+            squared_error: 0.0,
+        });
+        let settings = Settings::default();
+        let member =
+            Member::new(tree.clone(), Leaves::Means(means.collect()), 1, &settings.decision);
+        Some(Self::new(trees.kinds(), None, settings, vec![Arc::new(member)]))
     }
 }

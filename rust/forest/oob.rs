@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Member, Settings, Voting};
+use super::Settings;
 use crate::data::Labels;
 use crate::error::{Result, try_buffer};
+use crate::model::{Member, Voting};
 
 /// What the trees that left a row out say about it.
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,18 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 use crate::grow::SizeLimits;
+use crate::model::Voting;
 use crate::predict::Decision;
 use crate::split::SplitRules;
-
-/// How the members' opinions become class probabilities.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Voting {
-    /// The mean of the leaves' class shares.
-    Soft,
-    /// The share of the votes.
-    Hard,
-}
 
 /// The randomness in an ensemble's choice of features.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -31,17 +22,19 @@ pub struct Ensemble {
 }
 
 /// Everything that shapes a forest, except its rows and its number of trees.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The size of each tree.
     pub size: SizeLimits,
     /// The choice of splits.
     pub rules: SplitRules,
+    /// Each tree is pruned at this complexity.
+    pub cp: Option<f64>,
     /// Absent for a single tree, which tries every feature and breaks ties by column.
     pub ensemble: Option<Ensemble>,
     /// For classes: how probabilities are formed.
     pub voting: Voting,
-    /// For classes: how a member casts its vote.
+    /// For classes: how a member casts its vote. It is also grown and pruned under any costs.
     pub member_decision: Decision,
     /// For classes: how the forest decides from its probabilities.
     pub decision: Decision,
@@ -50,6 +43,7 @@ pub struct Settings {
 impl Settings {
     pub(crate) fn validate(&self, n_features: usize, n_classes: Option<usize>) -> Result<()> {
         ensure!(self.rules.max_bins.is_none_or(|bins| bins >= 2), "max_bins must be at least 2");
+        ensure!(self.cp.is_none_or(|cp| cp >= 0.0), "cp must be at least 0");
         if let Some(Ensemble { features_per_tree, features_per_split, .. }) = self.ensemble {
             ensure!(
                 (1..=n_features).contains(&features_per_tree)

@@ -8,8 +8,9 @@ use super::tree::{StoredLeaves, StoredTree};
 use super::{fault, require};
 use crate::data::FeatureKind;
 use crate::error::Result;
-use crate::forest::{Forest, Member, Settings, Training};
+use crate::forest::{Forest, Settings, Training};
 use crate::limits::{MAX_CLASSES, MAX_FEATURES, MAX_ROWS, MAX_TREES};
+use crate::model::Member;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stored {
@@ -24,14 +25,15 @@ pub(super) struct Stored {
 impl Stored {
     pub fn new(forest: &Forest, compact: bool) -> Self {
         let encode = |member: &Arc<Member>| {
-            let stored = (StoredTree::new(&member.tree), StoredLeaves::new(&member.leaves));
+            let stored =
+                (StoredTree::new(&member.tree), StoredLeaves::new(&member.leaves), member.say);
             postcard::to_stdvec(&stored).expect("a Vec takes any bytes")
         };
         Self {
-            kinds: forest.kinds.clone(),
+            kinds: forest.trees().kinds().to_vec(),
             n_classes: forest.n_classes,
             settings: forest.settings.clone(),
-            members: forest.members.iter().map(encode).collect(),
+            members: forest.trees().members().iter().map(encode).collect(),
             training: forest.training.as_ref().filter(|_| !compact).cloned(),
         }
     }
@@ -50,14 +52,19 @@ impl Stored {
         }
 
         let decode = |bytes: Vec<u8>| {
-            let (tree, leaves): (StoredTree, StoredLeaves) =
+            let (tree, leaves, say): (StoredTree, StoredLeaves, f64) =
                 postcard::from_bytes(&bytes).map_err(|cause| fault(&cause.to_string()))?;
             let tree = tree.restore(&kinds)?;
             let leaves = leaves.restore(tree.n_leaves(), n_classes)?;
             let width = n_classes.unwrap_or(0);
-            Ok(Arc::new(Member::new(tree, leaves, width, &settings.member_decision)))
+            require(say >= 0.0 && say.is_finite(), "a tree's say")?;
+            let mut member = Member::new(tree, leaves, width, &settings.member_decision);
+            member.say = say;
+            Ok(Arc::new(member))
         };
         let members = members.into_iter().map(decode).collect::<Result<_>>()?;
-        Ok(Forest { kinds, n_classes, settings, members, training })
+        let mut forest = Forest::new(&kinds, n_classes, settings, members);
+        forest.training = training;
+        Ok(forest)
     }
 }

@@ -29,10 +29,8 @@ enum StoredTest {
 
 impl StoredTree {
     pub fn new(tree: &Tree) -> Self {
-        let mut inner: Vec<_> =
-            (0..).zip(tree.nodes()).filter(|(_, node)| !node.is_leaf()).collect();
-        inner.sort_unstable_by_key(|(_, node)| node.left());
-        let splits = inner.into_iter().map(|(id, &node): (u32, _)| StoredSplit {
+        let inner = tree.splits_in_order().into_iter().map(|id| (id, tree.nodes()[id as usize]));
+        let splits = inner.map(|(id, node)| StoredSplit {
             age: node.left() - 1 - id,
             feature: node.feature() as u32,
             test: match tree.test(node) {
@@ -118,6 +116,7 @@ impl StoredLeaves {
                 };
                 leaves.counts().iter().enumerate().map(store).collect()
             }
+            Leaves::Steps(_) => unreachable!("only a booster has steps"),
         })
     }
 
@@ -167,6 +166,6 @@ fn restore_mean(stored: StoredLeaf) -> Result<MeanLeaf> {
     Ok(MeanLeaf { count, weight, mean, squared_error })
 }
 
-fn is_weight(weight: f64) -> bool {
+pub(super) fn is_weight(weight: f64) -> bool {
     weight > 0.0 && weight.is_finite()
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::split::Split;
+use crate::split::Planned;
 
 /// How to go through a tree that has no limit on its leaves.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,13 +12,6 @@ pub enum Order {
     DepthFirst,
     /// A whole level at a time, which gives threads many nodes to share.
     ByLevel,
-}
-
-/// A leaf and the split that was found for it.
-pub(super) struct Planned {
-    pub id: u32,
-    pub depth: u32,
-    pub split: Split,
 }
 
 impl Ord for Planned {

@@ -1,7 +1,9 @@
 //! What can be read from a fitted model.
 
 mod importance;
-mod nodes;
+mod oob_impurity;
+mod oob_permutation;
 
 pub use importance::{impurity_decreases, split_counts};
-pub use nodes::NodeStats;
+pub use oob_impurity::oob_impurity_decreases;
+pub use oob_permutation::oob_permutation_losses;

@@ -14,3 +14,15 @@ pub fn warm<T: Copy>(items: &[T], n_reads: usize) {
         }
     }
 }
+
+/// Asks for `items[index]` without waiting for it. An index out of range does no harm.
+#[inline(always)]
+pub(super) fn prefetch<T>(items: &[T], index: usize) {
+    let _address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing that the program can see, and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use crate::error::{Error, Result};
 
@@ -24,6 +24,13 @@ impl Cpu {
             })
         });
         CHOSEN.clone().map_err(Error::Invalid)
+    }
+
+    /// Runs plain loops with these instructions at the compiler's disposal. Only code inlined
+    /// into `work`, which must itself be `#[inline(always)]`, gains by it.
+    #[inline]
+    pub fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
+        dispatch!(self.0, _ => work())
     }
 
     /// Every instruction set that this machine can run, by name, from the plainest up.

@@ -9,16 +9,28 @@ mod cache;
 mod cpu;
 mod cuts;
 mod gather;
+mod histogram;
 mod lanes;
+mod math;
 mod partition;
+mod route;
+mod screen;
+mod search;
 mod slots;
+mod sums;
 
 pub use cache::warm;
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain};
 pub use gather::{CodeRange, RowSet};
+pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};
 pub use lanes::Lanes;
+pub use math::{exp, lane_sums, ln};
 pub use partition::partition;
+pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, MAX_BYTE_LEVELS};
+pub use screen::{SCREEN_LANES, Screen};
+pub use search::SortedKeys;
+pub use sums::{Packed, Sums, Wide};
 
 #[cfg(test)]
 mod tests;

@@ -3,11 +3,12 @@
 /// Moves the rows that go left to the front, keeping both sides in order, and counts them.
 ///
 /// Every row is written to both sides and only one cursor advances, so nothing branches.
+/// Afterwards `scratch` begins with the rows that go right.
 #[inline]
 pub fn partition(
     rows: &mut [u32],
     scratch: &mut Vec<u32>,
-    goes_right: impl Fn(u32) -> bool,
+    mut goes_right: impl FnMut(u32) -> bool,
 ) -> usize {
     if scratch.len() < rows.len() {
         scratch.resize(rows.len(), 0);

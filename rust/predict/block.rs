@@ -3,11 +3,10 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::data::{Key, Table};
-use crate::error::{Result, try_buffer};
+use crate::error::Result;
 use crate::kernels::warm;
+use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
 /// Rows in flight at once, so that one's wait for memory overlaps the others'.
@@ -28,7 +27,8 @@ pub struct Block {
 }
 
 impl Block {
-    fn load(&mut self, table: &Table, rows: Range<usize>) {
+    /// Replaces the contents with these rows of `table`.
+    pub fn load(&mut self, table: &Table, rows: Range<usize>) {
         // Short runs of rows keep both sides of this transposition in the cache.
         const RUN: usize = 128;
 
@@ -49,53 +49,92 @@ impl Block {
         self.has_missing = self.keys.contains(&Key::MISSING);
     }
 
+    /// A block of just these of its rows.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let keys = rows.iter().flat_map(|&row| self.row(row as usize)).copied().collect();
+        Self { keys, leaves: vec![0; rows.len()], ..*self }
+    }
+
+    /// One row's keys.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[Key] {
+        &self.keys[row * self.n_features..][..self.n_features]
+    }
+
+    /// Replaces a cell by a key that came from the same column of the block.
+    #[inline]
+    pub fn set(&mut self, row: usize, feature: usize, key: Key) {
+        self.keys[row * self.n_features + feature] = key;
+    }
+
     /// The id of the leaf that each row reaches in `tree`.
+    #[inline]
     pub fn leaf_ids(&mut self, tree: &Tree) -> &[u32] {
-        warm(tree.nodes(), self.leaves.len() * MISSES_PER_ROW);
-        if self.leaves.len() < LANES {
-            self.descend::<1, OR_FACTORS>(tree);
-        } else if tree.tests_factors() {
-            self.descend::<LANES, OR_FACTORS>(tree);
-        } else if self.has_missing {
-            self.descend::<LANES, OR_MISSING>(tree);
-        } else {
-            self.descend::<LANES, NUMBERS>(tree);
-        }
+        let mut leaves = std::mem::take(&mut self.leaves);
+        warm(tree.nodes(), leaves.len() * MISSES_PER_ROW);
+        self.finish_trips(tree, |trip| (trip, 0), &mut leaves);
+        self.leaves = leaves;
         &self.leaves
     }
 
-    /// A lane whose row has arrived takes the next row, so deep rows hold up no others.
-    fn descend<const N: usize, const CASES: Cases>(&mut self, tree: &Tree) {
-        let (nodes, n_rows) = (tree.nodes(), self.leaves.len());
-        let mut rows: [usize; N] = std::array::from_fn(|lane| lane);
-        let mut ids = [0; N];
-        let mut next_row = N;
-        // Lanes with nothing left to do repeat the last row.
-        while rows.iter().any(|&row| row < n_rows) {
-            let starts = rows.map(|row| row.min(n_rows - 1) * self.n_features);
+    /// Fills `leaves` with the id at which each trip ends. `start` gives its row and first node.
+    #[inline]
+    pub fn finish_trips(
+        &self,
+        tree: &Tree,
+        start: impl Fn(usize) -> (usize, u32),
+        leaves: &mut [u32],
+    ) {
+        if leaves.len() < LANES {
+            for (trip, leaf) in leaves.iter_mut().enumerate() {
+                let (row, id) = start(trip);
+                *leaf = tree.leaf_below(id, self.row(row));
+            }
+        } else if tree.tests_factors() {
+            self.descend::<OR_FACTORS>(tree, start, leaves);
+        } else if self.has_missing {
+            self.descend::<OR_MISSING>(tree, start, leaves);
+        } else {
+            self.descend::<NUMBERS>(tree, start, leaves);
+        }
+    }
+
+    /// A lane whose row has arrived takes the next trip, so deep rows hold up no others.
+    fn descend<const CASES: Cases>(
+        &self,
+        tree: &Tree,
+        start: impl Fn(usize) -> (usize, u32),
+        leaves: &mut [u32],
+    ) {
+        let (nodes, n_trips) = (tree.nodes(), leaves.len());
+        // Lanes with nothing left to do repeat the last trip.
+        let start = |trip: usize| start(trip.min(n_trips - 1));
+        let mut trips: [usize; LANES] = std::array::from_fn(|lane| lane);
+        let mut ids = trips.map(|trip| start(trip).1);
+        let mut next_trip = LANES;
+        while trips.iter().any(|&trip| trip < n_trips) {
+            let firsts = trips.map(|trip| start(trip).0 * self.n_features);
             for _ in 0..STEPS {
-                for (id, start) in ids.iter_mut().zip(starts) {
+                for (id, first) in ids.iter_mut().zip(firsts) {
                     let node = nodes[*id as usize];
-                    let key = self.keys[start + node.feature()];
+                    let key = self.keys[first + node.feature()];
                     *id = node.left() + u32::from(tree.sends_right::<CASES>(node, key));
                 }
             }
-            for (id, row) in ids.iter_mut().zip(&mut rows) {
+            for (id, trip) in ids.iter_mut().zip(&mut trips) {
                 let has_arrived = nodes[*id as usize].is_leaf();
-                if let Some(leaf) = self.leaves.get_mut(*row) {
+                if let Some(leaf) = leaves.get_mut(*trip) {
                     *leaf = *id;
                 }
-                *row = select_unpredictable(has_arrived, next_row, *row);
-                *id = select_unpredictable(has_arrived, 0, *id);
-                next_row += usize::from(has_arrived);
+                *trip = select_unpredictable(has_arrived, next_trip, *trip);
+                *id = select_unpredictable(has_arrived, start(next_trip).1, *id);
+                next_trip += usize::from(has_arrived);
             }
         }
     }
 }
 
 /// A matrix of `width` values per row of `table`, which `fill` computes block by block.
-///
-/// It uses threads only when called within a pool, so that a few rows can do without one.
 pub fn for_each_block<T: Clone + Default + Send>(
     table: &Table,
     width: usize,
@@ -105,25 +144,9 @@ pub fn for_each_block<T: Clone + Default + Send>(
     const MAX_KEYS: usize = 1 << 17;
     const MAX_ROWS: usize = 4096;
 
-    let mut output = try_buffer(table.n_rows(), width)?;
-    if output.is_empty() {
-        return Ok(output);
-    }
-    let in_pool = rayon::current_thread_index().is_some();
-    let n_threads = if in_pool { rayon::current_num_threads() } else { 1 };
     let longest = (MAX_KEYS / table.kinds().len()).clamp(LANES, MAX_ROWS);
-    let n_blocks = table.n_rows().div_ceil(longest).next_multiple_of(n_threads);
-    let length = table.n_rows().div_ceil(n_blocks);
-
-    let run = |block: &mut Block, (index, output): (usize, &mut [T])| {
-        block.load(table, index * length..index * length + output.len() / width);
+    fill_by_rows((table.n_rows(), width), longest, |block: &mut Block, rows, output| {
+        block.load(table, rows);
         fill(block, output)
-    };
-    if in_pool {
-        output.par_chunks_mut(length * width).enumerate().try_for_each_init(Block::default, run)?;
-    } else {
-        let mut block = Block::default();
-        output.chunks_mut(length * width).enumerate().try_for_each(|part| run(&mut block, part))?;
-    }
-    Ok(output)
+    })
 }

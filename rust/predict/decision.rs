@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, ensure};
 
 /// How to pick a class. Of equally good classes, the first wins.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// The most probable class.
+    #[default]
     Likeliest,
     /// The class of least expected cost, by the matrix `[true * n_classes + predicted]`.
     Costs(Vec<f64>),

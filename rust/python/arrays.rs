@@ -5,7 +5,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::data::{Column, FeatureKind, Labels, Table};
+use crate::data::{Column, FeatureKind, Labels, Table, Target};
 use crate::error::{Result, ensure};
 
 #[derive(FromPyObject)]
@@ -18,6 +18,7 @@ enum Matrix<'py> {
 }
 
 /// Matrices, and the feature that each of their columns holds, unless they are in order.
+/// Of two columns for one feature, the later counts.
 #[derive(FromPyObject)]
 pub struct Cells<'py>(Vec<Matrix<'py>>, Option<Vec<usize>>);
 
@@ -39,8 +40,9 @@ impl Cells<'_> {
         }
         if let Some(features) = &self.1 {
             ensure!(features.len() == columns.len(), "each column needs a feature");
-            let mut placed: Vec<_> = features.iter().zip(columns).collect();
-            placed.sort_unstable_by_key(|(feature, _)| **feature);
+            let mut placed: Vec<_> = features.iter().zip(columns).rev().collect();
+            placed.sort_by_key(|(feature, _)| **feature);
+            placed.dedup_by_key(|(feature, _)| **feature);
             columns = placed.into_iter().map(|(_, column)| column).collect();
         }
         Table::new(columns, kinds)
@@ -49,32 +51,36 @@ impl Cells<'_> {
 
 /// Numbers, or class indices with the number of classes.
 #[derive(FromPyObject)]
-pub enum LabelArray<'py> {
+enum LabelArray<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
     Classes(PyReadonlyArray1<'py, u16>, usize),
 }
 
-impl From<LabelArray<'_>> for Labels {
-    fn from(labels: LabelArray) -> Self {
-        match labels {
-            LabelArray::Numbers(numbers) => Self::Numbers(copy(numbers)),
+/// Labels, and perhaps weights.
+#[derive(FromPyObject)]
+pub struct TargetArrays<'py>(LabelArray<'py>, Option<PyReadonlyArray1<'py, f64>>);
+
+impl From<TargetArrays<'_>> for Target {
+    fn from(TargetArrays(labels, weights): TargetArrays) -> Self {
+        let labels = match labels {
+            LabelArray::Numbers(numbers) => Labels::Numbers(copy(numbers)),
             LabelArray::Classes(classes, n_classes) => {
-                Self::Classes { classes: copy(classes), n_classes }
+                Labels::Classes { classes: copy(classes), n_classes }
             }
-        }
+        };
+        Self { labels, weights: weights.map(copy) }
     }
 }
+
+pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+pub type Output<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
 
 pub fn copy<T: Element + Clone>(array: PyReadonlyArray1<T>) -> Vec<T> {
     array.as_array().to_vec()
 }
 
 /// `values` as a matrix of `width` columns, without a copy.
-pub fn matrix<T: Element>(
-    py: Python<'_>,
-    values: Vec<T>,
-    width: usize,
-) -> PyResult<Bound<'_, PyArray2<T>>> {
+pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> Output<'_, T> {
     let n_rows = values.len() / width;
     PyArray1::from_vec(py, values).reshape([n_rows, width])
 }

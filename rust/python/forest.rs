@@ -1,34 +1,38 @@
-//! The `Forest` class.
+//! Fitting single trees, bagged ensembles and AdaBoost, and what only they can answer.
 
-use std::ops::Range;
-
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1};
-use pyo3::exceptions::PyIndexError;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 
-use super::arrays::{Cells, LabelArray, copy, matrix};
-use super::nodes::Nodes;
-use super::runner::{run, run_sized};
-use crate::data::{FeatureKind, Labels, Table, Target};
-use crate::error::Result;
-use crate::forest::{Forest, Job};
+use super::arrays::{Cells, Output, TargetArrays, copy, matrix};
+use super::model::PyModel;
+use super::runner::run;
+use crate::data::{FeatureKind, Labels, Target};
+use crate::forest::{AdaBoost, Forest, Job};
+use crate::inspect;
 use crate::parallel::Control;
 use crate::sample::Sampling;
-use crate::{format, inspect};
-
-type Matrix<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct JobDict<'py> {
+pub struct JobDict<'py> {
     kinds: Bound<'py, PyAny>,
-    labels: LabelArray<'py>,
-    weights: Option<PyReadonlyArray1<'py, f64>>,
+    target: TargetArrays<'py>,
     settings: Bound<'py, PyAny>,
     sampling: Option<SamplingDict<'py>>,
     n_trees: usize,
+}
+
+impl JobDict<'_> {
+    fn read(self) -> PyResult<(Vec<FeatureKind>, Job)> {
+        let Self { kinds, target, settings, sampling, n_trees } = self;
+        let (target, sampling) = (target.into(), sampling.map(Into::into));
+        Ok((
+            depythonize(&kinds)?,
+            Job { target, settings: depythonize(&settings)?, sampling, n_trees },
+        ))
+    }
 }
 
 #[derive(FromPyObject)]
@@ -46,153 +50,131 @@ impl From<SamplingDict<'_>> for Sampling {
     }
 }
 
-/// A fitted tree or forest. It never changes, so threads can share it.
-#[pyclass(frozen, name = "Forest", module = "hornbeam._native")]
-pub struct PyForest(Forest);
+#[pyfunction]
+pub fn fit_forest(
+    py: Python,
+    cells: Cells,
+    job: JobDict,
+    earlier: Option<&PyModel>,
+    n_jobs: Option<isize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<PyModel> {
+    let (kinds, job) = job.read()?;
+    let (table, earlier) = (cells.table(&kinds)?, earlier.map(PyModel::forest).transpose()?);
+    let fit = |control: &Control| Forest::fit(&table, job, earlier, control);
+    run(py, n_jobs, progress.as_ref(), fit).map(Into::into)
+}
 
-#[pymethods]
-impl PyForest {
-    #[staticmethod]
-    fn fit(
-        py: Python,
-        cells: Cells,
-        job: JobDict,
-        earlier: Option<&Self>,
-        n_jobs: Option<isize>,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<Self> {
-        let kinds: Vec<FeatureKind> = depythonize(&job.kinds)?;
-        let table = cells.table(&kinds)?;
-        let job = Job {
-            target: Target { labels: job.labels.into(), weights: job.weights.map(copy) },
-            settings: depythonize(&job.settings)?,
-            sampling: job.sampling.map(Into::into),
-            n_trees: job.n_trees,
-        };
-        let earlier = earlier.map(|earlier| &earlier.0);
-        let fit = |control: &Control| Forest::fit(&table, job, earlier, control);
-        run(py, n_jobs, progress.as_ref(), fit).map(Self)
-    }
+#[pyfunction]
+pub fn fit_adaboost(
+    cells: Cells,
+    job: JobDict,
+    settings: &Bound<PyAny>,
+    n_jobs: Option<isize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(PyModel, Vec<[f64; 2]>)> {
+    let ((kinds, job), adaboost) = (job.read()?, depythonize::<AdaBoost>(settings)?);
+    let table = cells.table(&kinds)?;
+    let fit = |control: &Control| adaboost.fit(&table, job, control);
+    let (forest, errors) = run(settings.py(), n_jobs, progress.as_ref(), fit)?;
+    Ok((forest.into(), errors))
+}
 
-    #[staticmethod]
-    fn from_bytes<'a>(py: Python, data: &'a [u8]) -> PyResult<(Self, &'a str)> {
-        let (forest, metadata) = py.detach(|| format::read(data))?;
-        Ok((Self(forest), metadata))
-    }
+#[pyfunction]
+pub fn in_bag_counts<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    n_jobs: Option<isize>,
+) -> Output<'py, u32> {
+    let forest = model.forest()?;
+    model.by_tree(py, n_jobs, |control| forest.in_bag_counts(control))
+}
 
-    fn to_bytes<'py>(&self, py: Python<'py>, metadata: &str, compact: bool) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &py.detach(|| format::write(&self.0, metadata, compact)))
-    }
-
-    #[getter]
-    fn n_trees(&self) -> usize {
-        self.0.members().len()
-    }
-
-    #[getter]
-    fn width(&self) -> usize {
-        self.0.width()
-    }
-
-    #[getter]
-    fn kinds<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize(py, self.0.kinds())?)
-    }
-
-    #[getter]
-    fn settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize(py, self.0.settings())?)
-    }
-
-    fn member(&self, index: usize) -> PyResult<Self> {
-        self.0.member(index).map(Self).ok_or_else(|| PyIndexError::new_err(index))
-    }
-
-    fn nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Nodes<'py>> {
-        let member = self.0.members().get(index).ok_or_else(|| PyIndexError::new_err(index))?;
-        Nodes::new(py, &self.0, member)
-    }
-
-    fn sums<'py>(&self, py: Python<'py>, query: Query) -> Matrix<'py, f64> {
-        query.answer(py, &self.0, Forest::sums, self.0.width())
-    }
-
-    fn predict_trees<'py>(&self, py: Python<'py>, query: Query) -> Matrix<'py, f64> {
-        query.answer(py, &self.0, Forest::predict_trees, query.trees().len())
-    }
-
-    fn apply<'py>(&self, py: Python<'py>, query: Query) -> Matrix<'py, i64> {
-        query.answer(py, &self.0, Forest::apply, query.trees().len())
-    }
-
-    fn in_bag_counts<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Matrix<'py, u32> {
-        self.by_tree(py, n_jobs, Forest::in_bag_counts)
-    }
-
-    fn impurity_decreases<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Matrix<'py, f64> {
-        self.by_tree(py, n_jobs, inspect::impurity_decreases)
-    }
-
-    fn split_counts<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Matrix<'py, f64> {
-        self.by_tree(py, n_jobs, inspect::split_counts)
-    }
-
-    fn oob<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-        let Some(oob) = self.0.oob() else { return Ok(None) };
-        let arrays = PyDict::new(py);
-        arrays.set_item("counts", PyArray1::from_slice(py, &oob.counts))?;
-        arrays.set_item("sums", PyArray1::from_slice(py, &oob.sums))?;
-        arrays.set_item("votes", PyArray1::from_slice(py, &oob.votes))?;
-        arrays.set_item("curve", PyArray1::from_slice(py, &oob.curve))?;
-        match &oob.labels {
-            Labels::Classes { classes, .. } => {
-                arrays.set_item("labels", PyArray1::from_slice(py, classes))?
-            }
-            Labels::Numbers(numbers) => {
-                arrays.set_item("labels", PyArray1::from_slice(py, numbers))?
-            }
+#[pyfunction]
+pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Bound<'py, PyDict>>> {
+    let Some(oob) = model.forest()?.oob() else { return Ok(None) };
+    let arrays = PyDict::new(py);
+    arrays.set_item("counts", PyArray1::from_slice(py, &oob.counts))?;
+    arrays.set_item("sums", PyArray1::from_slice(py, &oob.sums))?;
+    arrays.set_item("votes", PyArray1::from_slice(py, &oob.votes))?;
+    arrays.set_item("curve", PyArray1::from_slice(py, &oob.curve))?;
+    match &oob.labels {
+        Labels::Classes { classes, .. } => {
+            arrays.set_item("labels", PyArray1::from_slice(py, classes))?
         }
-        Ok(Some(arrays))
+        Labels::Numbers(numbers) => arrays.set_item("labels", PyArray1::from_slice(py, numbers))?,
     }
+    Ok(Some(arrays))
 }
 
-impl PyForest {
-    /// A matrix with a row per tree.
-    fn by_tree<'py, T: Element>(
-        &self,
-        py: Python<'py>,
-        n_jobs: Option<isize>,
-        compute: fn(&Forest, &Control) -> Result<Vec<T>>,
-    ) -> Matrix<'py, T> {
-        let values = run(py, n_jobs, None, |control| compute(&self.0, control))?;
-        let width = values.len() / self.n_trees();
-        matrix(py, values, width)
-    }
+#[pyfunction]
+pub fn oob_impurity_decreases<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    data: (Cells, TargetArrays),
+    n_jobs: Option<isize>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let (table, target) = (data.0.table(forest.trees().kinds())?, data.1.into());
+    model.by_tree(py, n_jobs, |control| {
+        inspect::oob_impurity_decreases(forest, (&table, &target), control)
+    })
 }
 
-/// Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`.
-#[derive(FromPyObject)]
-struct Query<'py>(Cells<'py>, usize, usize, Option<isize>);
+#[pyfunction]
+pub fn oob_permutation_losses<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    data: (Cells, TargetArrays),
+    groups: Vec<Vec<usize>>,
+    seed: u64,
+    n_jobs: Option<isize>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let (table, target) = (data.0.table(forest.trees().kinds())?, data.1.into());
+    model.by_tree(py, n_jobs, |control| {
+        inspect::oob_permutation_losses(forest, (&table, &target), (&groups, seed), control)
+    })
+}
 
-type Predict<T> = fn(&Forest, &Table, Range<usize>, &Control) -> Result<Vec<T>>;
+#[pyfunction]
+pub fn prune(
+    py: Python,
+    model: &PyModel,
+    cp: f64,
+    data: Option<(Cells, TargetArrays)>,
+    n_jobs: Option<isize>,
+) -> PyResult<PyModel> {
+    let forest = model.forest()?;
+    let (cells, target) = data.unzip();
+    let table = cells.as_ref().map(|cells| cells.table(forest.trees().kinds())).transpose()?;
+    let target: Option<Target> = target.map(Into::into);
+    let data = table.as_ref().zip(target.as_ref());
+    run(py, n_jobs, None, |control| forest.prune(cp, data, control)).map(Into::into)
+}
 
-impl Query<'_> {
-    fn trees(&self) -> Range<usize> {
-        self.1..self.2
-    }
+/// The first tree's subtrees, and its risk at the root.
+#[pyfunction]
+pub fn cp_table<'py>(py: Python<'py>, model: &PyModel) -> PyResult<(Bound<'py, PyAny>, f64)> {
+    let forest = model.forest()?;
+    let pruning = forest.pruning(0)?;
+    Ok((pythonize(py, &pruning.table(forest.settings().cp.unwrap_or(0.0)))?, pruning.root_risk()))
+}
 
-    fn answer<'py, T: Element>(
-        &self,
-        py: Python<'py>,
-        forest: &Forest,
-        predict: Predict<T>,
-        width: usize,
-    ) -> Matrix<'py, T> {
-        let Self(cells, _, _, n_jobs) = self;
-        let (table, trees) = (cells.table(forest.kinds())?, self.trees());
-        let steps = table.n_rows().saturating_mul(trees.len() + forest.kinds().len() / 16);
-        let values =
-            run_sized(py, *n_jobs, steps, |control| predict(forest, &table, trees, control))?;
-        matrix(py, values, width)
-    }
+#[pyfunction]
+pub fn held_out_losses<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    data: (Cells, TargetArrays),
+    cps: Vec<f64>,
+    n_jobs: Option<isize>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let (table, target): (_, Target) = (data.0.table(forest.trees().kinds())?, data.1.into());
+    let losses = run(py, n_jobs, None, |control| {
+        target.validate(table.n_rows())?;
+        let leaf_ids = forest.trees().apply(&table, 0..1, control)?;
+        Ok(forest.pruning(0)?.held_out_losses(&leaf_ids, &target, &cps))
+    })?;
+    matrix(py, losses.into_flattened(), 2)
 }

@@ -1,7 +1,9 @@
 //! The `hornbeam._native` module: conversion, the GIL and signals, and no algorithms.
 
 mod arrays;
+mod boost;
 mod forest;
+mod model;
 mod nodes;
 mod runner;
 
@@ -15,6 +17,9 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid(_) | Error::Format(_) => PyValueError::new_err(error.to_string()),
             Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
+            Error::Callback(cause) => cause
+                .downcast()
+                .map_or_else(|other| PyValueError::new_err(other.to_string()), |own| *own),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -26,7 +31,14 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::forest::PyForest;
+    use super::boost::{PyRun, advance, boosted, boosted_from_sums};
+    #[pymodule_export]
+    use super::forest::{
+        cp_table, fit_adaboost, fit_forest, held_out_losses, in_bag_counts, oob_arrays,
+        oob_impurity_decreases, oob_permutation_losses, prune,
+    };
+    #[pymodule_export]
+    use super::model::PyModel;
     use crate::kernels::Cpu;
     use crate::limits;
     use crate::predict::Decision;

@@ -3,14 +3,11 @@
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
-use super::arrays::matrix;
-use crate::forest::{Forest, Member};
-use crate::inspect::NodeStats;
+use super::arrays::{Vector, matrix};
+use crate::model::{Member, NodeStats, Trees};
 use crate::tree::Test;
 
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
-
-/// A dict of columns by node id; see `Nodes` in `_native.pyi`.
+/// A dict of columns by node id; see `Nodes` in `_types.py`.
 #[derive(IntoPyObject)]
 pub struct Nodes<'py> {
     left: Vector<'py, i64>,
@@ -22,14 +19,15 @@ pub struct Nodes<'py> {
     count: Vector<'py, u32>,
     weight: Vector<'py, f64>,
     value: Bound<'py, PyArray2<f64>>,
+    first_output: usize,
     impurity: Vector<'py, f64>,
     gain: Vector<'py, f64>,
 }
 
 impl<'py> Nodes<'py> {
-    pub fn new(py: Python<'py>, forest: &Forest, member: &Member) -> PyResult<Self> {
-        let stats = NodeStats::new(forest, member)?;
-        let n_nodes = stats.count.len();
+    pub fn new(py: Python<'py>, trees: &Trees, member: &Member) -> PyResult<Self> {
+        let stats = NodeStats::new(trees, member)?;
+        let (n_nodes, outputs) = (stats.count.len(), member.outputs(trees.width()));
         let (mut left, mut feature) = (vec![-1; n_nodes], vec![-1; n_nodes]);
         let (mut thresholds, mut missing_right) = (vec![f64::NAN; n_nodes], vec![false; n_nodes]);
         let mut right_levels = vec![None; n_nodes];
@@ -56,7 +54,8 @@ impl<'py> Nodes<'py> {
             right_levels,
             count: PyArray1::from_vec(py, stats.count),
             weight: PyArray1::from_vec(py, stats.weight),
-            value: matrix(py, stats.value, forest.width())?,
+            value: matrix(py, stats.value, outputs.len())?,
+            first_output: outputs.start,
             impurity: PyArray1::from_vec(py, stats.impurity),
             gain: PyArray1::from_vec(py, stats.gain),
         })

@@ -18,6 +18,10 @@ pub fn run<T: Send>(
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
+    // A callback has called back in. Waiting for the pool from one of its threads could hang.
+    if rayon::current_thread_index().is_some() {
+        return Ok(py.detach(|| work(&Control::default()))?);
+    }
     // Taken under the GIL, so that no fork can happen while the pool's lock is held.
     let pool = pool(threads_for(n_jobs))?;
     let control = &Control::default();

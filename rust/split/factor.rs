@@ -8,7 +8,7 @@ use crate::rng::Rng;
 use crate::tree::Test;
 
 /// Up to this many levels, every subset is tried wherever an order might miss the best one.
-const FEW_LEVELS: usize = 10;
+pub(crate) const FEW_LEVELS: usize = 10;
 /// Up to this many, trying every subset is also faster than sorting.
 const VERY_FEW_LEVELS: usize = 5;
 
@@ -100,16 +100,16 @@ impl ColumnSearch<'_> {
 
     /// The best column's test.
     pub(super) fn levels_test(&self, column: &CodedColumn, n_right: usize) -> Test {
-        let slotted = &self.best.column;
-        let mut code_of_slot = vec![0; slotted.n_slots];
-        for (&slot, &code) in slotted.slots.as_slice().iter().zip(slotted.codes.as_slice()) {
-            code_of_slot[slot as usize] = code;
-        }
-        let key_of = |&slot: &u32| column.keys[code_of_slot[slot as usize] as usize].0 as u32;
-        let mut right: Vec<u32> = self.best.levels[..n_right].iter().map(key_of).collect();
-        right.sort_unstable();
-        Test::Levels(right)
+        let codes = self.best.column.code_of_each_slot();
+        levels_test(column, self.best.levels[..n_right].iter().map(|&slot| codes[slot as usize]))
     }
+}
+
+/// The test that sends the levels with these codes right.
+pub(crate) fn levels_test(column: &CodedColumn, codes: impl Iterator<Item = u32>) -> Test {
+    let mut right: Vec<u32> = codes.map(|code| column.keys[code as usize].0 as u32).collect();
+    right.sort_unstable();
+    Test::Levels(right)
 }
 
 /// Moves the levels whose original index is chosen to the front, and counts them.

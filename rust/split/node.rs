@@ -23,6 +23,8 @@ pub struct Problem<'a> {
     pub bag_weight: f64,
     /// Whether a row of weight 3 is as much evidence as three rows.
     pub weights_are_repeats: bool,
+    /// A node of no more weighted impurity than this is not searched.
+    pub min_impurity: f64,
     /// The settings.
     pub rules: &'a SplitRules,
     /// The instruction set.
@@ -66,11 +68,10 @@ impl<'a> NodeSearch<'a> {
     }
 
     /// Tries just these features from now on.
-    pub(super) fn set_features(&mut self, features: Range<usize>) {
+    pub(super) fn set_features(&mut self, features: &[u32]) {
         let draw = &mut self.features.draw;
         draw.per_split = features.len();
-        draw.features.clear();
-        draw.features.extend(features.start as u32..features.end as u32);
+        features.clone_into(&mut draw.features);
     }
 
     pub(super) fn best_split(&mut self, rows: &[u32], node: Range<usize>) -> Result<Option<Split>> {
@@ -111,7 +112,10 @@ impl FeatureSearch<'_> {
         node: Range<u32>,
     ) -> Result<Option<Split>> {
         let Self { draw, constant_in, columns } = self;
-        let Problem { table, rules, cpu, control, .. } = columns.problem;
+        let Problem { table, rules, cpu, control, min_impurity, .. } = columns.problem;
+        if criterion.impurity() <= min_impurity {
+            return Ok(None);
+        }
         cpu.load_rows(rows, &mut columns.row_set);
         let perfect_gain = (criterion.impurity() + criterion.rounder()) - criterion.rounder();
 

@@ -2,10 +2,10 @@
 
 use super::candidate::{ColumnSearch, Division, Offer};
 use crate::criterion::Criterion;
-use crate::data::{CodedColumn, Key};
+use crate::data::{CodedColumn, Key, threshold_between};
 use crate::kernels::CodeRange;
 use crate::rng::Rng;
-use crate::tree::{Test, threshold_between};
+use crate::tree::Test;
 
 impl ColumnSearch<'_> {
     /// The best threshold of the current column, or one drawn by `rng`, if it beats `to_beat`.
@@ -88,14 +88,32 @@ impl ColumnSearch<'_> {
     ) -> (Test, u32) {
         let slotted = &self.best.column;
         let (below, above) = self.cpu.neighbours(&slotted.codes, &slotted.slots, last_left);
-        if below == 0 {
-            // Missing against present. No threshold lies below -∞, so the sides change places.
-            let test = Test::Threshold { threshold: f64::INFINITY, missing_goes_right: true };
-            return (test, column.n_values() as u32);
+        match drawn_threshold {
+            Some(threshold) if below > 0 => {
+                (Test::Threshold { threshold, missing_goes_right }, below)
+            }
+            _ => threshold_test(column, (below, above), missing_goes_right),
         }
-        let value = |code: u32| column.keys[code as usize].number();
-        let threshold =
-            drawn_threshold.unwrap_or_else(|| threshold_between(value(below), value(above)));
-        (Test::Threshold { threshold, missing_goes_right }, below)
     }
+}
+
+/// The test that parts two neighbouring codes of a node, and the highest code that it sends left.
+#[inline]
+pub(crate) fn threshold_test(
+    column: &CodedColumn,
+    (below, above): (u32, u32),
+    missing_goes_right: bool,
+) -> (Test, u32) {
+    let value = |code: u32| column.keys[code as usize].number();
+    let (threshold, last_left) = if below == 0 {
+        // Missing against present. No threshold lies below -∞, so the sides change places.
+        let test = Test::Threshold { threshold: f64::INFINITY, missing_goes_right: true };
+        return (test, column.n_values() as u32);
+    } else if column.is_binned {
+        let middle = below.midpoint(above - 1);
+        (value(middle), middle)
+    } else {
+        (threshold_between(value(below), value(above)), below)
+    };
+    (Test::Threshold { threshold, missing_goes_right }, last_left)
 }

@@ -9,7 +9,7 @@ const MAX_ROWS_FOR_PAIRS: usize = 48;
 ///
 /// Slots keep the codes' order, the last is occupied, and missing rows are alone in the first.
 #[derive(Default)]
-pub(super) struct Slotted {
+pub(crate) struct Slotted {
     pub codes: Lanes,
     pub slots: Lanes,
     pub n_slots: usize,
@@ -41,6 +41,15 @@ impl Slotted {
         } else {
             self.rank_by_sorting()
         };
+    }
+
+    /// The code in each occupied slot, where no codes share one.
+    pub fn code_of_each_slot(&self) -> Vec<u32> {
+        let mut codes = vec![0; self.n_slots];
+        for (&slot, &code) in self.slots.as_slice().iter().zip(self.codes.as_slice()) {
+            codes[slot as usize] = code;
+        }
+        codes
     }
 
     #[inline]

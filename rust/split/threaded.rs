@@ -1,32 +1,29 @@
 //! Searching many nodes at once, for a tree that has all threads to itself.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::{FeatureDraw, NodeSearch, Problem, Search, Split};
 use crate::error::Result;
+use crate::parallel::ByThread;
 
 /// A node with this many cells, and a large share of the batch, is divided by features.
 const MIN_CELLS_TO_DIVIDE: usize = 1 << 15;
 /// The parts of a divided node. It does not depend on the threads, so neither does the result.
 const PARTS: usize = 8;
 
-/// Tries every feature of every node, in the order of the columns.
+/// Tries every feature of every node, in a fixed order.
 pub struct ThreadedSearch<'a> {
-    problem: Problem<'a>,
-    by_thread: Vec<Mutex<NodeSearch<'a>>>,
+    features: Vec<u32>,
+    by_thread: ByThread<NodeSearch<'a>>,
 }
 
 impl<'a> ThreadedSearch<'a> {
-    /// A search on the current thread pool.
-    pub fn new(problem: Problem<'a>) -> Self {
-        let new_search = |_| {
-            let draw = FeatureDraw { features: Vec::new(), per_split: 0, rng: None };
-            Mutex::new(NodeSearch::new(problem, draw))
-        };
-        Self { problem, by_thread: (0..rayon::current_num_threads()).map(new_search).collect() }
+    /// A search on the current thread pool. Of two equally good `features` the first wins.
+    pub fn new(problem: Problem<'a>, features: Vec<u32>) -> Self {
+        let draw = || FeatureDraw { features: Vec::new(), per_split: 0, rng: None };
+        Self { features, by_thread: ByThread::new(|| NodeSearch::new(problem, draw())) }
     }
 }
 
@@ -37,21 +34,19 @@ impl Search for ThreadedSearch<'_> {
         nodes: &[Range<usize>],
         splits: &mut Vec<Option<Split>>,
     ) -> Result<()> {
-        let n_features = self.problem.table.columns.len();
+        let n_features = self.features.len();
         let batch_rows: usize = nodes.iter().map(Range::len).sum();
         let mut parts = Vec::with_capacity(nodes.len());
         for (index, node) in nodes.iter().enumerate() {
             let is_large =
                 node.len() * n_features >= MIN_CELLS_TO_DIVIDE && node.len() * PARTS > batch_rows;
             let step = if is_large { n_features.div_ceil(PARTS) } else { n_features };
-            let starts = (0..n_features).step_by(step);
-            parts.extend(starts.map(|start| (index, start..n_features.min(start + step))));
+            parts.extend(self.features.chunks(step).map(|features| (index, features)));
         }
 
-        let search_part = |(index, features): &(usize, Range<usize>)| {
-            let own = &self.by_thread[rayon::current_thread_index().unwrap_or(0)];
-            let mut search = own.lock().unwrap_or_else(PoisonError::into_inner);
-            search.set_features(features.clone());
+        let search_part = |(index, features): &(usize, &[u32])| {
+            let mut search = self.by_thread.own();
+            search.set_features(features);
             search.best_split(rows, nodes[*index].clone())
         };
         let found: Vec<_> = parts.par_iter().map(search_part).collect();

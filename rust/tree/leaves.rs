@@ -1,5 +1,7 @@
 //! What the training rows in each leaf add up to. Inner nodes' statistics are derived from these.
 
+use std::ops::Range;
+
 use crate::data::Labels;
 use crate::kernels::warm;
 use crate::sample::Bag;
@@ -11,6 +13,8 @@ pub enum Leaves {
     Classes(ClassLeaves),
     /// For regression.
     Means(MeanLeaves),
+    /// For gradient boosting.
+    Steps(StepLeaves),
 }
 
 impl Leaves {
@@ -46,16 +50,45 @@ impl Leaves {
         match self {
             Self::Means(leaves) => warm(&leaves.means, n_rows),
             Self::Classes(leaves) => warm(&leaves.sole_classes, n_rows),
+            Self::Steps(leaves) => warm(&leaves.steps, n_rows),
         }
     }
 
-    /// Adds a leaf's prediction, its mean or its class shares, to `sums`.
+    /// Adds a leaf's prediction, its mean, class shares or steps, to `sums`.
     #[inline]
     pub fn add_prediction(&self, leaf: usize, sums: &mut [f64]) {
         match self {
             Self::Means(leaves) => sums[0] += leaves.means[leaf],
             Self::Classes(leaves) => leaves.add_shares(leaf, sums),
+            Self::Steps(leaves) => {
+                let sums = &mut sums[leaves.outputs.clone()];
+                sums.iter_mut().zip(leaves.of(leaf)).for_each(|(sum, step)| *sum += step);
+            }
         }
+    }
+}
+
+/// What a boosted tree adds to some of the scores.
+#[derive(Clone)]
+pub struct StepLeaves {
+    /// Those scores: one, or all.
+    pub outputs: Range<usize>,
+    /// Leaves × outputs, with shrinkage applied.
+    pub steps: Vec<f64>,
+    /// The rows that each leaf learned from.
+    pub counts: Vec<u32>,
+    /// Their weight.
+    pub weights: Vec<f64>,
+    /// The gain of each split, in the order in which they were made.
+    pub gains: Vec<f64>,
+}
+
+impl StepLeaves {
+    /// One leaf's steps.
+    #[inline]
+    pub fn of(&self, leaf: usize) -> &[f64] {
+        let width = self.outputs.end - self.outputs.start;
+        &self.steps[leaf * width..][..width]
     }
 }
 

@@ -4,6 +4,6 @@ mod leaves;
 mod node;
 mod shape;
 
-pub use leaves::{ClassLeaves, Leaves, MeanLeaf, MeanLeaves};
-pub use node::{Cases, NUMBERS, Node, OR_FACTORS, OR_MISSING, Test, threshold_between};
+pub use leaves::{ClassLeaves, Leaves, MeanLeaf, MeanLeaves, StepLeaves};
+pub use node::{Cases, NUMBERS, Node, OR_FACTORS, OR_MISSING, Test};
 pub use shape::{Tree, TreeBuilder};

@@ -18,12 +18,6 @@ pub enum Test {
     Levels(Vec<u32>),
 }
 
-/// A threshold `t` with `low <= t < high`: midway, or as near to that as floats allow.
-pub fn threshold_between(low: f64, high: f64) -> f64 {
-    let middle = low.max(f64::MIN) / 2.0 + high.min(f64::MAX) / 2.0;
-    if low <= middle && middle < high { middle } else { low }
-}
-
 /// What [`Node::sends_right`] has to allow for. Each value includes the lower ones.
 pub type Cases = u8;
 /// Thresholds on present values.
@@ -140,6 +134,7 @@ impl Node {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::threshold_between;
 
     const EDGES: [f64; 11] = {
         let (max, infinity) = (f64::MAX, f64::INFINITY);

@@ -1,6 +1,6 @@
 //! The nodes of a tree in one flat array.
 
-use super::{Cases, Node, Test};
+use super::{Cases, Node, OR_FACTORS, Test};
 use crate::data::Key;
 
 /// A tree's nodes, each after its parent. Only [`TreeBuilder`] makes one, so every child id is
@@ -37,6 +37,22 @@ impl Tree {
         ids
     }
 
+    /// The ids of the inner nodes, in the order in which they were split.
+    pub fn splits_in_order(&self) -> Vec<u32> {
+        let mut ids = vec![0; self.nodes.len() / 2];
+        for (id, node) in (0..).zip(&self.nodes).filter(|(_, node)| !node.is_leaf()) {
+            ids[node.left() as usize / 2] = id;
+        }
+        ids
+    }
+
+    /// The parent of each node. The root is its own.
+    pub fn parents(&self) -> Vec<u32> {
+        std::iter::once(0)
+            .chain(self.splits_in_order().into_iter().flat_map(|id| [id; 2]))
+            .collect()
+    }
+
     /// One more than the highest feature of any node.
     pub fn n_features_needed(&self) -> usize {
         self.n_features_needed
@@ -56,6 +72,18 @@ impl Tree {
     #[inline(always)]
     pub fn sends_right<const CASES: Cases>(&self, node: Node, key: Key) -> bool {
         node.sends_right::<CASES>(key, &self.level_lists)
+    }
+
+    /// The id of the leaf that a row reaches from node `id`.
+    #[inline]
+    pub fn leaf_below(&self, mut id: u32, row: &[Key]) -> u32 {
+        loop {
+            let node = self.nodes[id as usize];
+            if node.is_leaf() {
+                return id;
+            }
+            id = node.left() + u32::from(self.sends_right::<OR_FACTORS>(node, row[node.feature()]));
+        }
     }
 
     /// The depth of each node.

@@ -61,6 +61,13 @@ def as_classes(y: "pd.Series[Any]", dtype: object) -> tuple[NDArray[np.uint16], 
     return np.argsort(order).astype(np.uint16)[codes], labels[order]
 
 
+def as_known_classes(name: str, y: "pd.Series[Any]", classes: Array) -> NDArray[np.uint16]:
+    """Each row's position in a fitted model's `classes`."""
+    codes, labels = pd.factorize(y)
+    _refuse_unusable(name, codes < 0)
+    return np.array(class_indices(name, labels.tolist(), classes), dtype=np.uint16)[codes]
+
+
 def _refuse_unusable(name: str, is_unusable: Array) -> None:
     if n_rows := int(is_unusable.sum()):
         raise ValueError(

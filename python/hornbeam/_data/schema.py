@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and how to find them in another table."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,9 @@ import pandas as pd
 
 from hornbeam._checks import is_integer
 from hornbeam._data.columns import NUMBER, Encoding, learn
-from hornbeam._data.table import Table, as_native, as_table, is_numeric
-from hornbeam._messages import listing, warn
+from hornbeam._data.labels import as_numbers
+from hornbeam._data.table import Table, as_native, is_numeric
+from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Cells, FeatureKind, Floats
 
 
@@ -26,20 +27,28 @@ class Schema:
     """Each feature's column."""
     encodings: dict[int, Encoding]
     """By feature, for all but plain numbers."""
+    side_columns: dict[str, int]
+    """The columns that hold a booster's "exposure" and "offset"."""
 
     @classmethod
-    def learn(cls, table: Table, features: Any, factors: Any) -> "tuple[Schema, Cells]":
+    def learn(
+        cls, table: Table, features: Any, factors: Any, sides: Mapping[str, Any]
+    ) -> "tuple[Schema, Cells]":
         """The schema of a training table, and the table's cells."""
         n_columns = table.shape[1]
         labels: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
         positions = list(range(n_columns))
+        side_columns = {
+            role: select(role, [name], labels, n_columns)[0] for role, name in sides.items()
+        }
         if features is not None:
-            positions = _select("features", features, labels, n_columns)
-            if not positions:
-                raise ValueError("features is empty; name at least one column, or use None.")
+            positions = select("features", features, labels, n_columns)
+        positions = [position for position in positions if position not in side_columns.values()]
+        if not positions:
+            raise ValueError("features is empty; name at least one column, or use None.")
         declared = set()
         if factors is not None:
-            declared = set(_select("categorical_features", factors, labels, n_columns))
+            declared = set(select("categorical_features", factors, labels, n_columns))
         encodings: dict[int, Encoding] = {}
 
         def learn_column(feature: int, column: "pd.Series[Any]") -> Floats:
@@ -52,7 +61,9 @@ class Schema:
 
         special = [feature for feature, position in enumerate(positions) if position in declared]
         cells = _cells(table, positions, special, learn_column)
-        return cls(n_columns, labels, positions, dict(sorted(encodings.items()))), cells
+        return cls(
+            n_columns, labels, positions, dict(sorted(encodings.items())), side_columns
+        ), cells
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -75,9 +86,47 @@ class Schema:
                 kinds[feature] = {"factor": len(encoding.levels)}
         return kinds
 
-    def encode(self, X: Any, model_name: str) -> Cells:
+    def features_named(self, setting: str, wanted: Any) -> list[int]:
+        """The features that a setting lists by their columns' names or positions, in its order."""
+        if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+            wanted = [wanted]
+        labels = self.labels or [f"x{position}" for position in range(self.n_columns)]
+        feature_at = {position: feature for feature, position in enumerate(self.positions)}
+        features = []
+        for item in wanted:
+            (position,) = select(setting, [item], labels, self.n_columns)
+            if position not in feature_at:
+                raise ValueError(f"{setting} names {item!r}, which is not among the features.")
+            features.append(feature_at[position])
+        return features
+
+    def offsets(self, table: Table, may_be_unexposed: bool = True) -> Floats | None:
+        """What the side columns add to each row's score."""
+        total = None
+        for role, position in self.side_columns.items():
+            name = position if self.labels is None else self.labels[position]
+            if not isinstance(table, pd.DataFrame):
+                column = pd.Series(table[:, position])
+            elif self.labels is None:
+                column = table.iloc[:, position]
+            elif name in table.columns:
+                column = table[name]
+            else:
+                raise ValueError(f"X lacks the {role} column {name!r}, which the model needs.")
+            values = as_numbers(f"The {role} column {name!r}", column)
+            if role == "exposure":
+                if n_rows := int(((values < 0) if may_be_unexposed else (values <= 0)).sum()):
+                    raise ValueError(
+                        f"The exposure column {name!r} must be positive, but is not in "
+                        f"{count_of(n_rows, 'row')}. Drop those rows."
+                    )
+                with np.errstate(divide="ignore"):
+                    values = np.log(values)
+            total = values if total is None else total + values
+        return total
+
+    def encode(self, table: Table, model_name: str) -> Cells:
         """The cells of a table to predict on."""
-        table = as_table(X)
 
         def encode_column(feature: int, column: "pd.Series[Any]") -> Floats:
             return self.encoding(feature).encode(self.names[feature], column)
@@ -139,7 +188,7 @@ def _cells(
     return matrices, order
 
 
-def _select(
+def select(
     setting: str, wanted: Any, labels: Sequence[Hashable] | None, n_columns: int
 ) -> list[int]:
     """The columns that a setting picks by name, by position or by a mask."""

@@ -1,35 +1,40 @@
 """Everything that `fit` is given, checked and lined up row by row."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
 from hornbeam import _checks
-from hornbeam._data.labels import as_classes, as_numbers, by_class
+from hornbeam._data.arguments import read_column, read_weights, without_named
+from hornbeam._data.cells import columns_of, take_rows, with_columns
+from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class
 from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table, as_table
-from hornbeam._messages import count_of, listing, warn
-from hornbeam._types import Array, Cells, Floats
+from hornbeam._messages import count_of, warn
+from hornbeam._types import Array, Cells, Floats, Target
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The rows to learn from. Rows of zero weight are already gone."""
+    """Labelled rows. Those of zero weight are already gone."""
 
     schema: Schema
     cells: Cells
     y: Array
     """Numbers, or indices into `classes`."""
     classes: Array | None
-    weights: Floats | None
-    groups: NDArray[np.uint32] | None
-    dropped: list[int]
-    """The positions that rows of zero weight had."""
+    sample_weights: Floats
+    class_weight: Any
+    offsets: Floats | None
+    kept: Array
+    """Which of the rows given these are, as a mask."""
+    given_y: Array
+    given_groups: Array | None
 
     @property
     def n_rows(self) -> int:
@@ -38,6 +43,62 @@ class TrainingSet:
     @property
     def n_features(self) -> int:
         return len(self.schema.positions)
+
+    @property
+    def dropped(self) -> list[int]:
+        """The positions that rows of zero weight had."""
+        positions: list[int] = np.flatnonzero(~self.kept).tolist()
+        return positions
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """With the class weights applied. None if all are 1."""
+        weights = _weigh_classes(self.sample_weights, self.class_weight, self.y, self.classes)
+        return None if (weights == 1).all() else weights
+
+    @cached_property
+    def groups(self) -> NDArray[np.uint32] | None:
+        """Numbered from 0."""
+        return None if self.given_groups is None else _number_groups(self.given_groups[self.kept])
+
+    @property
+    def target(self) -> Target:
+        return self.y if self.classes is None else (self.y, len(self.classes)), self.weights
+
+    def split(self, train: Array, test: Array) -> "tuple[TrainingSet, TrainingSet]":
+        """Two subsets. As in a separate fit, only the first says which levels there are."""
+        first, second = take_rows(self.cells, train), take_rows(self.cells, test)
+        columns = [columns_of(cells) for cells in (first, second)] if self.schema.encodings else []
+        encodings = dict(self.schema.encodings)
+        recoded: list[dict[int, Array]] = [{}, {}]
+        for feature, encoding in self.schema.encodings.items():
+            if encoding.kind == "factor":
+                # Missing cells get the index -1, which picks the NaN at the end.
+                indices = [np.nan_to_num(part[feature], nan=-1).astype(int) for part in columns]
+                seen = pd.unique(indices[0][indices[0] >= 0])
+                renumbering = np.full(len(encoding.levels) + 1, np.nan)
+                renumbering[seen] = np.arange(len(seen))
+                recoded[0][feature], recoded[1][feature] = (renumbering[i] for i in indices)
+                levels = tuple(encoding.levels[index] for index in seen)
+                encodings[feature] = replace(encoding, levels=levels)
+        schema = replace(self.schema, encodings=encodings)
+        return (
+            self._subset(schema, with_columns(first, recoded[0]), train),
+            self._subset(schema, with_columns(second, recoded[1]), test),
+        )
+
+    def _subset(self, schema: Schema, cells: Cells, rows: Array) -> "TrainingSet":
+        return replace(
+            self,
+            schema=schema,
+            cells=cells,
+            y=self.y[rows],
+            sample_weights=self.sample_weights[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
+            kept=np.ones(len(rows), dtype=bool),
+            given_y=self.y[rows],
+            given_groups=None,
+        )
 
 
 def read_training_set(
@@ -50,116 +111,92 @@ def read_training_set(
     categorical_features: Any,
     is_classification: bool,
     class_weight: Any,
+    sides: Mapping[str, Any],
 ) -> TrainingSet:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     given = as_table(X)
-    table = _without_named(given, [y, sample_weight, groups])
+    table = without_named(given, [y, sample_weight, groups])
     for count, what in zip(table.shape, ("sample(s)", "feature(s)"), strict=True):
         if count == 0:
             raise ValueError(
                 f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required."
             )
 
-    labels, classes = read_column(given, "y", y), None
+    labels = read_column(given, "y", y)
     target: Array
     if is_classification:
         target, classes = as_classes(labels, y.dtype if isinstance(y, np.ndarray) else None)
     else:
-        target = as_numbers("y", labels)
-    weights = _read_weights(given, sample_weight)
-    if classes is not None and class_weight is not None:
-        weights = weights * _class_weights(class_weight, target, classes, weights)[target]
-    group_labels = None if groups is None else read_column(given, "groups", groups)
-
-    kept = weights > 0
-    if not kept.any():
-        raise ValueError("Every row's weight is zero; check sample_weight and class_weight.")
-    if not kept.all():
-        table, target, weights = table[kept], target[kept], weights[kept]
-        group_labels = None if group_labels is None else group_labels[kept]
-    schema, cells = Schema.learn(table, features, categorical_features)
+        target, classes = as_numbers("y", labels), None
+    weights = read_weights(given, sample_weight)
+    kept = _weighty_rows(weights, class_weight, target, classes)
+    table = table if kept.all() else table[kept]
+    schema, cells = Schema.learn(table, features, categorical_features, sides)
     _warn_of_leak(given, labels, schema)
     return TrainingSet(
         schema=schema,
         cells=cells,
-        y=target,
+        y=target[kept],
         classes=classes,
-        weights=None if (weights == 1).all() else weights,
-        groups=None if group_labels is None else _number_groups(group_labels),
-        dropped=np.flatnonzero(~kept).tolist(),
+        sample_weights=weights[kept],
+        class_weight=class_weight,
+        offsets=schema.offsets(table, may_be_unexposed=False),
+        kept=kept,
+        given_y=target,
+        given_groups=None if groups is None else read_column(given, "groups", groups).to_numpy(),
     )
 
 
-def read_column(table: Table, name: str, values: Any) -> "pd.Series[Any]":
-    """One value per row of `table`, from the name of a column or from the values themselves."""
-    if isinstance(values, str):
-        if not isinstance(table, pd.DataFrame):
-            raise TypeError(f"{name}={values!r} names a column, but X is not a DataFrame.")
-        if values not in table.columns:
-            raise ValueError(
-                f"{name}={values!r} is not among X's columns: {listing(table.columns, 10)}."
-            )
-        return table[values]
-
-    is_indexed = isinstance(values, pd.Series | pd.DataFrame)
-    if not is_indexed and not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
-        values = _as_array(values)
-    if values.ndim == 2 and values.shape[1] == 1:
-        if name == "y":
-            warn(
-                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
-            )
-        values = values.iloc[:, 0] if is_indexed else values[:, 0]
-    if values.shape != (len(table),):
-        raise ValueError(
-            f"{name} must hold one value for each of X's {len(table)} rows, or name a column, "
-            f"but its shape is {values.shape}."
-        )
-    if is_indexed and isinstance(table, pd.DataFrame):
-        _refuse_reordered(name, table.index, values.index)
-    return pd.Series(values, copy=False)
-
-
-def _as_array(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return np.array(values.tolist(), dtype=object)
-    array = np.asarray(values)
-    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
-        # NumPy has turned any NaN or number in this list into text.
-        return np.asarray(values, dtype=object)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+def read_labelled_rows(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    schema: Schema,
+    classes: Array | None,
+    class_weight: Any = None,
+    suffix: str = "",
+) -> TrainingSet:
+    """Rows that are encoded as a model's training rows were. `suffix` ends the arguments' names."""
+    table = as_table(X)
+    if y is None or len(table) == 0:
+        raise ValueError(f"X{suffix} needs at least one row, and y{suffix} beside it.")
+    labels = read_column(table, f"y{suffix}", y)
+    target: Array
+    if classes is None:
+        target = as_numbers(f"y{suffix}", labels)
+    else:
+        target = as_known_classes(f"y{suffix}", labels, classes)
+    weights = read_weights(table, sample_weight, f"sample_weight{suffix}")
+    kept = _weighty_rows(weights, class_weight, target, classes)
+    table = table if kept.all() else table[kept]
+    cells, offsets = schema.encode(table, "the model"), schema.offsets(table, False)
+    return TrainingSet(
+        schema,
+        cells,
+        target[kept],
+        classes,
+        weights[kept],
+        class_weight,
+        offsets,
+        kept,
+        target,
+        None,
+    )
 
 
-def _refuse_reordered(name: str, of_table: "pd.Index[Any]", of_values: "pd.Index[Any]") -> None:
-    if not of_table.equals(of_values) and of_table.isin(of_values).all():
-        raise ValueError(
-            f"X and {name} have the same index in a different order, so their rows may not match. "
-            f"Pass {name}.loc[X.index] to match by index, or {name}.to_numpy() by position."
-        )
+def _weighty_rows(weights: Floats, class_weight: Any, y: Array, classes: Array | None) -> Array:
+    kept = _weigh_classes(weights, class_weight, y, classes) > 0
+    if not kept.any():
+        raise ValueError("Every row's weight is zero; check sample_weight and class_weight.")
+    return kept
 
 
-def _without_named(table: Table, arguments: list[Any]) -> Table:
-    names = [argument for argument in arguments if isinstance(argument, str)]
-    if names and isinstance(table, pd.DataFrame):
-        return table.drop(columns=names, errors="ignore")
-    return table
-
-
-def _read_weights(table: Table, sample_weight: Any) -> Floats:
-    if sample_weight is None:
-        return np.ones(len(table))
-    if _checks.is_number(sample_weight):
-        sample_weight = np.full(len(table), sample_weight)
-    weights = as_numbers("sample_weight", read_column(table, "sample_weight", sample_weight))
-    if n_negative := int((weights < 0).sum()):
-        raise ValueError(
-            f"sample_weight is negative in {count_of(n_negative, 'row')}. Use 0 to leave a row out."
-        )
-    return weights
-
-
-def _class_weights(class_weight: Any, target: Array, classes: Array, weights: Floats) -> Floats:
+def _weigh_classes(
+    weights: Floats, class_weight: Any, target: Array, classes: Array | None
+) -> Floats:
+    if classes is None or class_weight is None:
+        return weights
     factors = np.ones(len(classes))
     if isinstance(class_weight, Mapping):
         for index, factor in by_class("class_weight", class_weight, classes).items():
@@ -173,10 +210,11 @@ def _class_weights(class_weight: Any, target: Array, classes: Array, weights: Fl
             f"class_weight must be 'balanced', a dict by label or None, not {class_weight!r}. "
             "To balance each tree's bag, use max_samples='balanced'."
         )
-    return factors
+    weighted: Floats = weights * factors[target]
+    return weighted
 
 
-def _number_groups(labels: "pd.Series[Any]") -> NDArray[np.uint32]:
+def _number_groups(labels: Array) -> NDArray[np.uint32]:
     codes, _ = pd.factorize(labels)
     if n_missing := int((codes < 0).sum()):
         raise ValueError(f"groups is missing in {count_of(n_missing, 'row')}. Give each a group.")

@@ -3,12 +3,34 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::data::{CodedColumn, FeatureKind, with_codes};
+use super::{Planned, Split};
+use crate::data::{CodedColumn, CodedTable, FeatureKind, with_codes};
 use crate::kernels::partition;
-use crate::split::Split;
 use crate::tree::{OR_FACTORS, OR_MISSING, Test, Tree};
 
+/// The rows that a tree learns from, and those that only go down with it.
+#[derive(Default)]
+pub struct BagRows {
+    /// The rows in the bag.
+    pub learners: NodeRows,
+    /// The rows left out.
+    pub passengers: NodeRows,
+}
+
+impl BagRows {
+    /// Divides the rows of the leaves that `tree` has just split, in this order.
+    #[inline]
+    pub fn divide(&mut self, table: &CodedTable, tree: &Tree, made: &[Planned]) {
+        for Planned { id, split, .. } in made {
+            let column = &table.columns[split.feature as usize];
+            self.learners.divide_searched(*id, column, split, tree);
+            self.passengers.divide(*id, column, tree);
+        }
+    }
+}
+
 /// The rows of each node of a growing tree.
+#[derive(Default)]
 pub struct NodeRows {
     rows: Vec<u32>,
     ranges: Vec<Range<u32>>,
@@ -16,9 +38,26 @@ pub struct NodeRows {
 }
 
 impl NodeRows {
-    pub(super) fn new(rows: Vec<u32>) -> Self {
-        let root = 0..rows.len() as u32;
-        Self { rows, ranges: vec![root], scratch: Vec::new() }
+    /// Starts a new tree, with the rows that `fill` adds in its root.
+    pub fn restart(&mut self, fill: impl FnOnce(&mut Vec<u32>)) {
+        self.rows.clear();
+        fill(&mut self.rows);
+        self.ranges.clear();
+        self.ranges.push(0..self.rows.len() as u32);
+    }
+
+    /// Sends some rows of `table` down a finished tree.
+    pub fn replay(&mut self, table: &CodedTable, range: Range<usize>, tree: &Tree) {
+        self.restart(|rows| rows.extend(range.start as u32..range.end as u32));
+        for id in tree.splits_in_order() {
+            self.divide(id, &table.columns[tree.nodes()[id as usize].feature()], tree);
+        }
+    }
+
+    /// The rows of one node.
+    #[inline]
+    pub fn of(&self, id: u32) -> &[u32] {
+        &self.rows[self.range(id)]
     }
 
     /// The rows of each leaf of `tree`, by leaf number, in the order in which they were given.
@@ -26,7 +65,7 @@ impl NodeRows {
         &'a self,
         tree: &Tree,
     ) -> impl ExactSizeIterator<Item = &'a [u32]> + use<'a> {
-        tree.leaf_ids().into_iter().map(|id| &self.rows[self.range(id)])
+        tree.leaf_ids().into_iter().map(|id| self.of(id))
     }
 
     /// The leaf number of each of a table's `n_rows`; 0 for the rows that are not among these.
@@ -58,7 +97,7 @@ impl NodeRows {
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
     #[inline]
-    pub(super) fn divide(&mut self, id: u32, column: &CodedColumn, tree: &Tree) {
+    fn divide(&mut self, id: u32, column: &CodedColumn, tree: &Tree) {
         let node = tree.nodes()[id as usize];
         let keys = &column.keys[column.offset as usize..];
         if column.kind != FeatureKind::Ordered {
@@ -75,13 +114,7 @@ impl NodeRows {
     /// As [`Self::divide`], for the rows that the split was found on. None of them lies between a
     /// threshold's two neighbours, so their codes decide without a look at the values.
     #[inline]
-    pub(super) fn divide_searched(
-        &mut self,
-        id: u32,
-        column: &CodedColumn,
-        split: &Split,
-        tree: &Tree,
-    ) {
+    fn divide_searched(&mut self, id: u32, column: &CodedColumn, split: &Split, tree: &Tree) {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
             return self.divide(id, column, tree);
         };

@@ -1,0 +1,315 @@
+"""What the boosted classifier and regressor share."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from hornbeam import _checks, _native
+from hornbeam._boosting import constraints, defaults, losses
+from hornbeam._boosting.rounds import Trainer, held_out_outputs
+from hornbeam._data.training import TrainingSet, read_labelled_rows
+from hornbeam._docs import setting
+from hornbeam._ensemble import Ensemble
+from hornbeam._fitted import Fitted
+from hornbeam._folds import CV, Folds, folds_of
+from hornbeam._scoring import Scoring, read_metric
+from hornbeam._types import Decision, Floats, Rows
+
+Auto: TypeAlias = Literal["auto"]
+
+_AUTOMATIC = (
+    "n_estimators",
+    "learning_rate",
+    "max_depth",
+    "max_leaf_nodes",
+    "subsample",
+    "max_features",
+    "l2_regularization",
+    "min_child_weight",
+    "n_iter_no_change",
+    "multiclass",
+)
+_TUNED = "With n_estimators='auto', 'auto' follows the table's shape; otherwise it is"
+_ROUNDS_WITHOUT_VALIDATION = 100
+
+
+@dataclass(repr=False, eq=False)
+class GradientBoosting(Ensemble):
+    n_estimators: int | Auto = setting(
+        "auto",
+        "The number of rounds, or the most with `cv` or validation data. 'auto' chooses it on an "
+        "inner split, and then fits all rows.",
+        positional=True,
+    )
+    learning_rate: float | Auto = setting("auto", f"Multiplies each tree's steps. {_TUNED} 0.1.")
+    max_depth: Any = setting(
+        "auto", f"The depth of each tree. {_TUNED} 6, unless leaves are limited."
+    )
+    max_bins: int | None = setting(255, "The most bins in a column. None searches exactly.")
+    subsample: float | Auto = setting(
+        "auto", f"The share of rows drawn for each round. {_TUNED} 1."
+    )
+    max_features: float | str | None = setting(
+        "auto",
+        f"The features drawn at each split: a count, a share, 'sqrt' or 'log2'. {_TUNED} all.",
+    )
+    max_features_per_tree: float | str | None = setting(None, "The features drawn for each tree.")
+    min_child_weight: float | Auto = setting(
+        "auto",
+        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny weights.",
+    )
+    l1_regularization: float = setting(0.0, "The penalty on the size of a leaf's step.")
+    l2_regularization: float | Auto = setting(
+        "auto", f"The penalty on half its square. {_TUNED} 1, or less for tiny weights."
+    )
+    min_split_gain: float = setting(0.0, "The gain that a split must exceed: XGBoost's gamma.")
+    monotonic_cst: Mapping[Hashable, int] | Sequence[int] | None = setting(
+        None, "{column: 1 or -1}: the prediction never falls, or never rises, with that column."
+    )
+    interaction_cst: Sequence[Sequence[Hashable]] | str | None = setting(
+        None,
+        "Lists of columns that may meet on a tree's path; the others form one more list. "
+        "Or 'pairwise', or 'no_interactions'.",
+    )
+    offset: Hashable | None = setting(
+        None, "A column that is added to the score, and is no feature."
+    )
+    cv: Any = setting(None, f"Picks the round by cross-validation, and then fits all rows. {CV}")
+    scoring: Scoring | None = setting(None, "The metric that picks the round. None uses the loss.")
+    n_iter_no_change: int | Auto | None = setting(
+        "auto", f"Stops after this many rounds without a better score. {_TUNED} None."
+    )
+    warm_start: bool = setting(False, "Whether another `fit` adds rounds, up to `n_estimators`.")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Grow the trees. Whole `groups` go in or out of a fold.
+
+        `y`, `sample_weight` and `groups` may name columns of `X`, which are then not features.
+        The same names then serve for `X_val`, whose score picks the round.
+        """
+        data = self._read(X, y, sample_weight, groups)
+        loss = self._loss(data)
+        validation = None
+        if X_val is not None:
+            y_val = y if y_val is None and isinstance(y, str) else y_val
+            if sample_weight_val is None and isinstance(sample_weight, str):
+                sample_weight_val = sample_weight
+            validation = read_labelled_rows(
+                X_val,
+                y_val,
+                sample_weight_val,
+                data.schema,
+                data.classes,
+                data.class_weight,
+                "_val",
+            )
+            losses.check_domain(self.get_params()["loss"], loss, validation, "y_val")
+        elif y_val is not None or sample_weight_val is not None:
+            raise ValueError("y_val and sample_weight_val need X_val.")
+
+        given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
+        chosen = defaults.resolve(given, data, losses.power_of(loss))
+        self._refuse_idle_settings(chosen, validation is not None, groups is not None)
+        earlier = self._earlier_fit(self.warm_start, data)
+        seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
+        trainer = Trainer(
+            self._core_settings(chosen, loss, data) | {"seed": seed},
+            function if callable(function := self.get_params()["loss"]) else None,
+            None if self.scoring is None else read_metric(self.scoring),
+            _checks.limit("n_iter_no_change", chosen["n_iter_no_change"], 1),
+            _checks.n_jobs(self.n_jobs),
+            self.progress,
+        )
+        fitted = self._train(trainer, data, validation, earlier, seed)
+        chosen["n_estimators"] = fitted.n_rounds
+        fitted.records.update(
+            seed=seed, settings={n: v for n, v in chosen.items() if hasattr(self, n)}
+        )
+        self._state = fitted
+        return self
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds kept."""
+        return self._fitted.n_rounds
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        """The values that the fit used for the settings that can be 'auto'."""
+        return dict(self._fitted.records["settings"])
+
+    @property
+    def learning_rate_(self) -> float:
+        return float(self.settings_["learning_rate"])
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """A row for each round that was tried: the training loss, and the held-out loss and metric.
+
+        Under cross-validation these are the folds' means, with standard errors.
+        """
+        return self._fitted.history()
+
+    @property
+    def cv_predictions_(self) -> Floats:
+        """Each training row's prediction or probabilities, from the folds that left it out."""
+        if "held_out" not in self._fitted.row_records:
+            raise AttributeError(
+                "cv_predictions_ needs a fit with cv, not saved with compact=True."
+            )
+        outputs = np.array(self._fitted.row_records["held_out"])
+        return outputs[:, 0] if self._fitted.classes is None else outputs
+
+    @property
+    def _splits_rows(self) -> bool:
+        return self.cv is not None or isinstance(self.n_estimators, str)
+
+    def _loss(self, data: TrainingSet) -> losses.CoreLoss:
+        raise NotImplementedError
+
+    def _decision(self, data: TrainingSet) -> Decision:
+        return "likeliest"
+
+    def _refuse_idle_settings(
+        self, chosen: dict[str, Any], has_validation: bool, has_groups: bool
+    ) -> None:
+        if has_validation and self.cv is not None:
+            raise ValueError("cv and X_val are two ways to pick the round; give only one of them.")
+        if has_groups and (has_validation or not self._splits_rows):
+            raise ValueError(
+                "groups has no effect unless cv or n_estimators='auto' splits the rows."
+            )
+        if self.warm_start is True and self._splits_rows:
+            raise ValueError("warm_start needs an integer n_estimators, and no cv.")
+        if not (has_validation or self._splits_rows):
+            for name, value in (
+                ("scoring", self.scoring),
+                ("n_iter_no_change", chosen["n_iter_no_change"]),
+            ):
+                if value is not None:
+                    raise ValueError(
+                        f"{name} has no effect without cv, X_val or n_estimators='auto'."
+                    )
+
+    def _core_settings(
+        self, chosen: dict[str, Any], loss: losses.CoreLoss, data: TrainingSet
+    ) -> dict[str, Any]:
+        n_scores = len(data.classes) if loss == "softmax" and data.classes is not None else 1
+        if self.offset is not None and loss == "softmax":
+            raise ValueError("offset needs a single score, so it does not suit multiclass models.")
+        per_tree = _checks.feature_count(
+            "max_features_per_tree", self.max_features_per_tree, data.n_features
+        )
+        rules = self._row_limits(data) | {
+            "min_child_weight": _checks.number(
+                "min_child_weight", chosen["min_child_weight"], low=0
+            ),
+            "min_split_gain": _checks.number("min_split_gain", self.min_split_gain, low=0),
+            "penalty": {
+                "l1": _checks.number("l1_regularization", self.l1_regularization, low=0),
+                "l2": _checks.number("l2_regularization", chosen["l2_regularization"], 0, 1e100),
+            },
+            "features_per_split": _checks.feature_count(
+                "max_features", chosen["max_features"], per_tree
+            ),
+            "monotone": constraints.directions(self.monotonic_cst, data.schema, n_scores),
+            "interactions": constraints.interaction_groups(self.interaction_cst, data.schema),
+        }
+        return {
+            "loss": loss,
+            "shares_trees": _checks.choice(
+                "multiclass", chosen["multiclass"], ("per_class", "shared")
+            )
+            == "shared",
+            "learning_rate": _checks.positive("learning_rate", chosen["learning_rate"]),
+            "size": self._size_limits(chosen["max_depth"]),
+            "rules": rules,
+            "max_bins": _checks.limit("max_bins", self.max_bins, 2),
+            "subsample": _checks.positive("subsample", chosen["subsample"], 1),
+            "features_per_tree": per_tree,
+            "decision": self._decision(data),
+        }
+
+    def _train(
+        self,
+        trainer: Trainer,
+        data: TrainingSet,
+        validation: TrainingSet | None,
+        earlier: Fitted | None,
+        seed: int,
+    ) -> Fitted:
+        if isinstance(self.n_estimators, str):
+            _checks.choice("n_estimators", self.n_estimators, ["auto"])
+            n_rounds = defaults.MAX_AUTO_ROUNDS
+        else:
+            fewest = earlier.n_rounds if earlier else 1
+            n_rounds = _checks.integer("n_estimators", self.n_estimators, fewest, _native.MAX_TREES)
+        history, row_records = {}, {}
+        if validation is None and self._splits_rows:
+            if folds := self._folds(data, seed):
+                trial = trainer.cross_validate(data, folds, n_rounds)
+                n_rounds, history = trial.n_rounds, trial.history
+                row_records["held_out"] = held_out_outputs(trial, folds, data)
+                del trial
+            else:
+                n_rounds = _ROUNDS_WITHOUT_VALIDATION
+        final = trainer.fit(data, n_rounds, validation, earlier and earlier.native)
+        history = history or final.history
+        if earlier:
+            past = earlier.history().iloc[: earlier.n_rounds]
+            joined = pd.concat([past, pd.DataFrame(history)])
+            history = {name: joined[name].to_numpy(dtype=float) for name in joined.columns}
+        native = final.runs[0].model(final.n_rounds)
+        return Fitted(
+            native, data.schema, data.classes, data.dropped, {"history": history}, row_records
+        )
+
+    def _folds(self, data: TrainingSet, seed: int) -> Folds:
+        if self.cv is not None:
+            return folds_of(data, self.cv, seed)
+        n_parts, n_tested = defaults.inner_folds(data)
+        return folds_of(data, n_parts, seed)[:n_tested] if n_parts > 1 else []
+
+    def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
+        return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], True)
+
+    def _scores(self, rows: Rows, n_estimators: int | None = None) -> Floats:
+        return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], False)
+
+    def _staged_outputs(self, X: Any, responds: bool = True) -> Iterator[Floats]:
+        native, rows = self._fitted.native, self._rows(X)
+        return (
+            _native.boosted_from_sums(native, sums, rows[1], responds)
+            for _, sums in self._staged_sums(rows)
+        )
+
+    def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
+        history, loss = self.history_, self.get_params()["loss"]
+        leaves = self._fitted.native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=1) + 1
+        tried = f" (the best of {len(history)})" if history.shape[1] > 1 else ""
+        facts = {
+            "Loss": getattr(loss, "__name__", str(loss)),
+            "Rounds": f"{self.n_estimators_}{tried}",
+            "Learning rate": f"{self.learning_rate_:.3g}",
+            "Mean leaves per tree": f"{leaves.mean():.1f}",
+        }
+        titles = {"train": "Training", "validation": "Validation", "cv": "CV"}
+        for name, value in history.iloc[min(self.n_estimators_, len(history)) - 1].items():
+            source, _, measure = str(name).partition("_")
+            if not measure.endswith("_std_error"):
+                facts[f"{titles[source]} {measure}"] = f"{value:.6g}"
+        influence = self.importance().head(10)[["importance"]]
+        return facts, {"Relative influence": influence}

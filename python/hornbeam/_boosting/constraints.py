@@ -1,0 +1,53 @@
+"""Monotone and interaction constraints, by feature."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import Any
+
+from hornbeam import _checks
+from hornbeam._data.schema import Schema
+
+
+def directions(monotonic_cst: Any, schema: Schema, n_scores: int) -> list[int]:
+    """1, -1 or 0 for each feature; empty if none is constrained."""
+    if monotonic_cst is None:
+        return []
+    if not isinstance(monotonic_cst, Mapping):
+        given = list(monotonic_cst) if isinstance(monotonic_cst, Iterable) else []
+        if len(given) != schema.n_columns:
+            raise TypeError(
+                "monotonic_cst must be a dict {column: 1 or -1}, or have a value per column."
+            )
+        names = schema.labels or range(schema.n_columns)
+        monotonic_cst = {name: sign for name, sign in zip(names, given, strict=True) if sign != 0}
+    signs = [0] * len(schema.positions)
+    features = schema.features_named("monotonic_cst", monotonic_cst.keys())
+    for feature, sign in zip(features, monotonic_cst.values(), strict=True):
+        signs[feature] = _checks.integer("Each value of monotonic_cst", sign, -1, 1)
+        if sign and schema.encoding(feature).kind == "factor":
+            raise ValueError(
+                f"monotonic_cst names {schema.names[feature]!r}, a factor whose levels have no "
+                "order. Make it an ordered category."
+            )
+    if any(signs) and n_scores > 1:
+        raise ValueError(
+            "monotonic_cst has no meaning for multiclass models, with a score per class."
+        )
+    return signs if any(signs) else []
+
+
+def interaction_groups(interaction_cst: Any, schema: Schema) -> list[list[int]]:
+    """As in scikit-learn, the features that no group lists form one more group."""
+    features = range(len(schema.positions))
+    if interaction_cst is None:
+        return []
+    if isinstance(interaction_cst, str):
+        name = _checks.choice("interaction_cst", interaction_cst, ("no_interactions", "pairwise"))
+        size = min(2 if name == "pairwise" else 1, len(features))
+        return [list(group) for group in combinations(features, size)]
+    given = list(interaction_cst) if isinstance(interaction_cst, Iterable) else [None]
+    if any(isinstance(group, str) or not isinstance(group, Iterable) for group in given):
+        raise TypeError("interaction_cst must be a list of lists of columns, such as [['a', 'b']].")
+    groups = [schema.features_named("interaction_cst", group) for group in given]
+    rest = sorted(set(features).difference(*groups))
+    return [*groups, rest] if rest else groups

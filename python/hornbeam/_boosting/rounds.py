@@ -1,0 +1,133 @@
+"""Running a booster's rounds, and choosing how many to keep."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hornbeam import _native
+from hornbeam._boosting.losses import custom_loss
+from hornbeam._data.training import TrainingSet
+from hornbeam._decision import costs_of
+from hornbeam._folds import Folds
+from hornbeam._progress import progress_bar
+from hornbeam._scoring import Metric, answers_of
+from hornbeam._types import BoostJob, Floats
+
+_CORE_METRICS = {
+    "auc": "auc",
+    "roc_auc": "auc",
+    "rmse": "rmse",
+    "root_mean_squared_error": "rmse",
+    "mae": "mae",
+    "mean_absolute_error": "mae",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    runs: list[_native.Run]
+    n_rounds: int
+    history: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    settings: dict[str, Any]
+    loss_function: Callable[..., Any] | None
+    metric: Metric | None
+    patience: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(
+        self,
+        data: TrainingSet,
+        max_rounds: int,
+        validation: TrainingSet | None = None,
+        earlier: _native.Model | None = None,
+    ) -> Outcome:
+        return self._advance(
+            [self._run(data, validation, earlier)], max_rounds, validation is not None
+        )
+
+    def cross_validate(self, data: TrainingSet, folds: Folds, max_rounds: int) -> Outcome:
+        runs = [self._run(*data.split(train, test)) for train, test in folds]
+        return self._advance(runs, max_rounds, is_judged=True)
+
+    def _run(
+        self,
+        data: TrainingSet,
+        validation: TrainingSet | None,
+        earlier: _native.Model | None = None,
+    ) -> _native.Run:
+        job: BoostJob = {
+            "kinds": data.schema.kinds(),
+            "training": (data.cells, data.target, data.offsets),
+            "validation": validation and (validation.cells, validation.target, validation.offsets),
+            "judge": validation and self._judge(validation),
+            "settings": self.settings,
+            "custom": self.loss_function and custom_loss(self.loss_function, data),
+        }
+        return _native.Run(job, earlier, self.n_jobs)
+
+    def _judge(self, rows: TrainingSet) -> Any:
+        """The metric in the core if it has it, or else a function of the predictions."""
+        if self.metric is None:
+            return None
+        name, decision = self.metric.name, self.settings["decision"]
+        n_classes = 0 if rows.classes is None else len(rows.classes)
+        if name in _CORE_METRICS and (n_classes == 2 if "auc" in name else n_classes == 0):
+            return _CORE_METRICS[name]
+        if name == "log_loss" and n_classes:
+            return None
+        if name == "accuracy" and n_classes:
+            return {"accuracy": decision}
+        if name in ("cost", "error") and n_classes:
+            costs = costs_of(decision) if name == "cost" else None
+            return {
+                "cost": (
+                    decision,
+                    (1 - np.eye(n_classes) if costs is None else costs).ravel().tolist(),
+                )
+            }
+        return partial(self._measure, self.metric, rows)
+
+    def _measure(self, metric: Metric, rows: TrainingSet, outputs: Floats) -> float:
+        decision = self.settings["decision"]
+        return metric.measure(
+            answers_of(outputs.reshape(rows.n_rows, -1), rows, decision, costs_of(decision))
+        )
+
+    def _advance(self, runs: list[_native.Run], max_rounds: int, is_judged: bool) -> Outcome:
+        schedule = {
+            "max_rounds": max_rounds,
+            "patience": self.patience,
+            "higher_is_better": self.metric is not None and self.metric.higher_is_better,
+        }
+        with progress_bar(self.progress, max_rounds, "round") as report:
+            flat, n_rounds = _native.advance(runs, schedule, self.n_jobs, report)
+        training, loss, score = flat.reshape(-1, len(runs), 3).transpose(2, 0, 1)
+        history = {"train_loss": training.mean(axis=1)}
+        judged = {"loss": loss} | ({} if self.metric is None else {self.metric.name: score})
+        for name, values in judged.items() if is_judged else ():
+            if len(runs) == 1:
+                history[f"validation_{name}"] = values[:, 0]
+            else:
+                history[f"cv_{name}"] = values.mean(axis=1)
+                history[f"cv_{name}_std_error"] = values.std(axis=1, ddof=1) / len(runs) ** 0.5
+        return Outcome(runs, n_rounds, history)
+
+
+def held_out_outputs(outcome: Outcome, folds: Folds, data: TrainingSet) -> Floats:
+    """Each given row's mean prediction from the folds that tested it; NaN if none did."""
+    sums = np.zeros((data.n_rows, 1 if data.classes is None else len(data.classes)))
+    counts = np.zeros(data.n_rows)
+    for run, (_, test) in zip(outcome.runs, folds, strict=True):
+        np.add.at(sums, test, run.best_outputs().reshape(len(test), -1))
+        np.add.at(counts, test, 1)
+    outputs = np.full((len(data.kept), sums.shape[1]), np.nan)
+    outputs[data.kept] = sums / np.where(counts > 0, counts, np.nan)[:, np.newaxis]
+    return outputs

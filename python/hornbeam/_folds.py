@@ -1,0 +1,71 @@
+"""From the `cv` setting to training and test rows."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from hornbeam import _checks
+from hornbeam._data.training import TrainingSet
+from hornbeam._types import Array
+
+Folds: TypeAlias = list[tuple[Array, Array]]
+
+CV = "A count of folds, a scikit-learn splitter, or a list of (train, test) positions."
+
+
+def read_folds(cv: Any, y: Array, are_classes: bool, groups: Array | None, seed: int) -> Folds:
+    """A count gives shuffled folds: stratified for classes, and by group if there are groups."""
+    if _checks.is_integer(cv):
+        return _count_folds(cv, y, are_classes, groups, seed)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise TypeError(f"cv cannot be {cv!r}. {CV}")
+    splits = cv.split(np.empty((len(y), 0)), y, groups) if hasattr(cv, "split") else cv
+    folds = [(_positions(train, len(y)), _positions(test, len(y))) for train, test in splits]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator can be used only once; make it a list.")
+    return folds
+
+
+def folds_of(data: TrainingSet, cv: Any, seed: int) -> Folds:
+    """Folds of the rows that have weight. A splitter or a list numbers the rows as given."""
+    are_classes = data.classes is not None
+    if _checks.is_integer(cv):
+        return read_folds(cv, data.y, are_classes, data.groups, seed)
+    places = np.cumsum(data.kept) - 1
+    folds = [
+        (places[train[data.kept[train]]], places[test[data.kept[test]]])
+        for train, test in read_folds(cv, data.given_y, are_classes, data.given_groups, seed)
+    ]
+    if not all(len(train) and len(test) for train, test in folds):
+        raise ValueError("cv has a fold in which all training or all test rows have zero weight.")
+    return folds
+
+
+def _count_folds(count: int, y: Array, are_classes: bool, groups: Array | None, seed: int) -> Folds:
+    n_units, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
+    if not 2 <= count <= n_units:
+        raise ValueError(f"cv must be from 2 to the {n_units} {unit} (n_samples), not {count}.")
+    stratifies = are_classes and np.bincount(y).max() >= count
+    # Stratifying groups takes a loop in Python over each of them.
+    if groups is not None:
+        splitter = StratifiedGroupKFold if stratifies and n_units <= 2000 else GroupKFold
+    else:
+        splitter = StratifiedKFold if stratifies else KFold
+    with warnings.catch_warnings():
+        # A class with fewer rows than folds is simply absent from some of them.
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = splitter(count, shuffle=True, random_state=seed % 2**32).split(y, y, groups)
+        return [(train, test) for train, test in splits if len(train) and len(test)]
+
+
+def _positions(rows: Any, n_rows: int) -> Array:
+    positions = np.asarray(rows)
+    if positions.dtype == bool and positions.shape == (n_rows,):
+        positions = np.flatnonzero(positions)
+    is_sound = positions.ndim == 1 and positions.dtype.kind in "iu" and len(positions) > 0
+    if not is_sound or positions.min() < 0 or positions.max() >= n_rows:
+        raise ValueError(f"Each part of a fold in cv must list positions from 0 to {n_rows - 1}.")
+    return positions

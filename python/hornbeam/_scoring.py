@@ -1,0 +1,161 @@
+"""Metrics by name, applied to predictions that are already made."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names, log_loss
+
+from hornbeam._data.training import TrainingSet
+from hornbeam._native import decide
+from hornbeam._types import Array, Decision, Floats
+
+Scoring: TypeAlias = str | Callable[..., float]
+
+_ALIASES = {
+    "auc": "roc_auc",
+    "brier": "brier_score",
+    "mae": "mean_absolute_error",
+    "mse": "mean_squared_error",
+    "rmse": "root_mean_squared_error",
+}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A model's predictions beside the truth. Classes are indices into `classes`."""
+
+    y: Array
+    predicted: Array
+    weights: Floats | None = None
+    proba: Floats | None = None
+    classes: Array | None = None
+    costs: Floats | None = None
+
+
+def answers_of(
+    outputs: Floats, data: TrainingSet, decision: Decision, costs: Floats | None
+) -> Answers:
+    """From a hornbeam model's probabilities, or its one column of predictions."""
+    if data.classes is None:
+        return Answers(data.y, outputs[:, 0], data.weights)
+    return Answers(data.y, decide(outputs, decision), data.weights, outputs, data.classes, costs)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    higher_is_better: bool
+    measure: Callable[[Answers], float]
+
+
+def read_metric(scoring: Any, may_be_plain: bool = False) -> Metric:
+    """A name, or a scikit-learn scorer. If `may_be_plain`, also a function of (y_true, y_pred)."""
+    if isinstance(scoring, str):
+        return _named(scoring)
+    if not callable(scoring):
+        raise TypeError(f"A metric is a name or a scikit-learn scorer, not {scoring!r}.")
+    name = getattr(getattr(scoring, "_score_func", scoring), "__name__", "score")
+    parameters = inspect.signature(scoring).parameters.values()
+    if sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 3:
+        prefix = "neg_" if getattr(scoring, "_sign", 1) < 0 else ""
+        return Metric(prefix + name, True, partial(_ask_scorer, scoring, True, 1))
+    if not may_be_plain:
+        raise TypeError(
+            f"scoring cannot tell whether higher is better for {name}; "
+            "wrap it in sklearn.metrics.make_scorer."
+        )
+    return Metric(name, True, partial(_ask_function, scoring))
+
+
+def _named(name: str) -> Metric:
+    if name in ("error", "cost"):
+        return Metric(name, False, partial(_mean_cost, name == "cost"))
+    if name in ("log_loss", "neg_log_loss"):
+        return Metric(name, name != "log_loss", partial(_log_loss, 1 if name == "log_loss" else -1))
+    full, known = _ALIASES.get(name, name), get_scorer_names()
+    if full == "roc_auc":
+        return Metric(name, True, _auc)
+    if full in known:
+        return Metric(name, True, partial(_ask_scorer, get_scorer(full), False, 1))
+    if f"neg_{full}" in known:
+        return Metric(name, False, partial(_ask_scorer, get_scorer(f"neg_{full}"), False, -1))
+    raise ValueError(
+        f"The metric {name!r} is unknown. Use 'error', 'cost', {', '.join(map(repr, _ALIASES))}, "
+        "or one of sklearn.metrics.get_scorer_names(), with or without its 'neg_'."
+    )
+
+
+def _mean_cost(uses_costs: bool, answers: Answers) -> float:
+    if answers.classes is None:
+        raise ValueError("The metrics 'error' and 'cost' need classes; use 'rmse' or 'mae'.")
+    y, predicted, costs = answers.y, answers.predicted, answers.costs
+    losses = costs[y, predicted] if uses_costs and costs is not None else y != predicted
+    return float(np.average(losses, weights=answers.weights))
+
+
+def _log_loss(sign: int, answers: Answers) -> float:
+    """Unlike the scorer, this works where the rows lack a class."""
+    if answers.proba is None:
+        raise ValueError("The metric 'log_loss' needs a model that gives class probabilities.")
+    labels = np.arange(answers.proba.shape[1])
+    return sign * float(
+        log_loss(answers.y, answers.proba, sample_weight=answers.weights, labels=labels)
+    )
+
+
+def _auc(answers: Answers) -> float:
+    is_binary = answers.classes is None or len(answers.classes) <= 2
+    return _ask_scorer(get_scorer("roc_auc" if is_binary else "roc_auc_ovr"), False, 1, answers)
+
+
+class _StandIn(BaseEstimator):
+    """Takes a model's place before a scorer."""
+
+    def __init__(self, predicted: Array, proba: Floats | None = None) -> None:
+        self.predicted = predicted
+        self.proba = proba
+
+    def predict(self, X: None) -> Array:
+        return self.predicted
+
+
+class _RegressorStandIn(RegressorMixin, _StandIn):
+    pass
+
+
+class _ClassifierStandIn(ClassifierMixin, _StandIn):
+    classes_: Array
+
+    def predict_proba(self, X: None) -> Floats:
+        if self.proba is None:
+            raise ValueError("This metric needs a model that gives class probabilities.")
+        return self.proba
+
+
+def _ask_scorer(
+    scorer: Callable[..., float], wants_labels: bool, sign: int, answers: Answers
+) -> float:
+    """Named metrics get class indices, which they accept whatever the labels are."""
+    model: _StandIn = _RegressorStandIn(answers.predicted)
+    y = answers.y
+    if answers.classes is not None:
+        classes = answers.classes if wants_labels else np.arange(len(answers.classes))
+        model = _ClassifierStandIn(classes[answers.predicted], answers.proba)
+        model.classes_, y = classes, classes[y]
+    return sign * float(scorer(model, None, y, **_weighting(answers)))
+
+
+def _ask_function(function: Callable[..., float], answers: Answers) -> float:
+    pair = [answers.y, answers.predicted]
+    if answers.classes is not None:
+        pair = [answers.classes[indices] for indices in pair]
+    return float(function(*pair, **_weighting(answers)))
+
+
+def _weighting(answers: Answers) -> dict[str, Floats]:
+    return {} if answers.weights is None else {"sample_weight": answers.weights}

@@ -1,0 +1,63 @@
+//! Advancing runs together, and choosing the round to stop at.
+
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use super::Run;
+use crate::error::{Result, ensure};
+use crate::limits::MAX_TREES;
+use crate::parallel::Control;
+
+/// When to stop.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Schedule {
+    /// The most rounds, an earlier model's included.
+    pub max_rounds: usize,
+    /// Stops after this many rounds without a better mean score.
+    pub patience: Option<usize>,
+    /// Whether the judge's scores are better when higher.
+    pub higher_is_better: bool,
+}
+
+/// What happened in the new rounds.
+pub struct History {
+    /// Rounds × runs: the training loss, the validation loss and the judge's score.
+    pub records: Vec<[f64; 3]>,
+    /// The number of rounds with the best mean score; without validation rows, all of them.
+    pub best_rounds: usize,
+}
+
+/// Advances all `runs` in step on the current thread pool, counting rounds in `control`.
+pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Result<History> {
+    let Schedule { max_rounds, patience, higher_is_better } = schedule;
+    ensure!((1..=MAX_TREES).contains(&max_rounds), "n_estimators must be from 1 to {MAX_TREES}");
+    let n_earlier = runs.first().map_or(max_rounds, |run| run.n_rounds());
+    let is_judged = runs.iter().all(|run| run.validation.is_some());
+    control.advance(n_earlier);
+
+    let mut history = History { records: Vec::new(), best_rounds: n_earlier };
+    let mut least = None;
+    for n_rounds in n_earlier + 1..=max_rounds {
+        control.check()?;
+        let advance = |run: &mut &mut Run| run.advance(control);
+        let records: Vec<_> =
+            runs.par_iter_mut().with_max_len(1).map(advance).collect::<Result<_>>()?;
+        control.advance(1);
+        let total: f64 = records.iter().map(|record| record[2]).sum();
+        ensure!(
+            !is_judged || !total.is_nan(),
+            "scoring is undefined on some validation rows, as AUC is where they have one class; \
+             use fewer folds or another metric"
+        );
+        history.records.extend(records);
+
+        let badness = if higher_is_better { -total } else { total };
+        if !is_judged || least.is_none_or(|least| badness < least) {
+            (least, history.best_rounds) = (Some(badness), n_rounds);
+            runs.iter_mut().flat_map(|run| &mut run.validation).for_each(|rows| rows.mark_best());
+        } else if patience.is_some_and(|patience| n_rounds - history.best_rounds >= patience) {
+            break;
+        }
+    }
+    Ok(history)
+}

@@ -1,0 +1,195 @@
+//! One booster in the making, a round at a time.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::sheet::Sheet;
+use super::sprout::{Ground, Round, Sprout};
+use super::validation::Validation;
+use super::{BoostSettings, Booster, Head, Judge, Rows};
+use crate::data::{Binning, CodedTable};
+use crate::error::{Result, ensure};
+use crate::kernels::Cpu;
+use crate::loss::{Loss, quantile};
+use crate::model::Member;
+use crate::parallel::Control;
+
+/// A loss that the caller differentiates.
+pub struct CustomLoss {
+    /// From rows × outputs of scores to as many finite gradients and Hessians, before weighting.
+    pub derivatives: Box<dyn Fn(Vec<f64>) -> Result<Vec<[f64; 2]>> + Send + Sync>,
+    /// The starting scores, if not those of the settings' loss.
+    pub start: Option<Vec<f64>>,
+}
+
+/// Everything about a run.
+pub struct BoostJob<'a> {
+    /// The rows to learn from.
+    pub training: Rows<'a>,
+    /// The rows to judge each round on, and how.
+    pub validation: Option<(Rows<'a>, Judge)>,
+    /// The settings.
+    pub settings: BoostSettings,
+    /// Takes the place of the loss's derivatives.
+    pub custom: Option<CustomLoss>,
+    /// A model to add to.
+    pub earlier: Option<&'a Booster>,
+}
+
+/// It owns all that it needs, so the caller's tables can go once it is made.
+pub struct Run {
+    settings: BoostSettings,
+    custom: Option<CustomLoss>,
+    head: Head,
+    ground: Ground,
+    sheet: Sheet,
+    sprouts: Vec<Sprout>,
+    pub(super) validation: Option<Validation>,
+    members: Vec<Arc<Member>>,
+    /// Where Huber's loss bends now, and where it did at the start.
+    bends: [f64; 2],
+    cpu: Cpu,
+}
+
+impl Run {
+    /// Bins the data on the current thread pool.
+    pub fn new(job: BoostJob, control: &Control) -> Result<Self> {
+        let BoostJob { training, validation, settings, custom, earlier } = job;
+        let (kinds, labels) = (training.table.kinds(), &training.target.labels);
+        training.validate()?;
+        settings.validate(kinds.len(), labels.n_classes())?;
+        let width = settings.loss.width(labels)?;
+        let is_alike = |rows: &Rows| {
+            rows.table.kinds() == kinds && rows.target.labels.n_classes() == labels.n_classes()
+        };
+        ensure!(validation.as_ref().is_none_or(|(rows, _)| is_alike(rows)), "X_val is unlike X");
+
+        let weights = training.target.weights.as_deref();
+        let binning = settings.max_bins.map(|max_bins| Binning { max_bins, weights });
+        let ground = Ground::new(CodedTable::with_bins(training.table, binning, control)?);
+
+        let given_start = earlier.map(|earlier| earlier.head.start.clone());
+        let start = (given_start.or_else(|| custom.as_ref()?.start.clone()))
+            .unwrap_or_else(|| settings.loss.start(&training.target, training.offsets.as_deref()));
+        let trees_per_round = if settings.shares_trees { 1 } else { width };
+        let head = Head {
+            link: settings.loss.link(),
+            start,
+            trees_per_round,
+            decision: settings.decision.clone(),
+        };
+        let continues = |Booster { trees, head: own }: &Booster| {
+            trees.kinds() == kinds
+                && (own.link, own.trees_per_round) == (head.link, trees_per_round)
+        };
+        ensure!(
+            head.start.len() == width && earlier.is_none_or(continues),
+            "warm_start needs the same loss and multiclass; set warm_start=False to start afresh"
+        );
+
+        let earlier = earlier.map(Booster::trees);
+        let sheet = Sheet::new(&training, &head.start, earlier, control)?;
+        let validation =
+            validation.map(|given| Validation::new(given, &head.start, earlier, control));
+        let per_tree = width / trees_per_round;
+        let sprouts =
+            (0..width).step_by(per_tree).map(|k| Sprout::new(k..k + per_tree, &sheet)).collect();
+        let mut run = Self {
+            members: earlier.map_or_else(Vec::new, |trees| trees.members().to_vec()),
+            validation: validation.transpose()?,
+            bends: [0.0; 2],
+            cpu: Cpu::current()?,
+            settings,
+            custom,
+            head,
+            ground,
+            sheet,
+            sprouts,
+        };
+        run.refresh()?;
+        Ok(run)
+    }
+
+    /// The rounds so far, an earlier model's included.
+    pub fn n_rounds(&self) -> usize {
+        self.members.len() / self.head.trees_per_round
+    }
+
+    /// The model of the first `n_rounds`, and of at least one.
+    pub fn booster(&self, n_rounds: usize) -> Result<Booster> {
+        ensure!((1..=self.n_rounds()).contains(&n_rounds), "there are {} rounds", self.n_rounds());
+        let kinds = Vec::from_iter(self.ground.table.columns.iter().map(|column| column.kind));
+        let members = self.members[..n_rounds * self.head.trees_per_round].to_vec();
+        Ok(Booster::new(&kinds, self.head.clone(), members))
+    }
+
+    /// The predictions for the validation rows at the best round.
+    pub fn best_outputs(&self) -> Vec<f64> {
+        let scores =
+            self.validation.as_ref().map_or_else(Vec::new, |rows| rows.best_scores.clone());
+        self.head.link.respond(self.cpu, scores, self.sheet.width)
+    }
+
+    /// Adds a round. Returns the training loss, the validation loss and the judge's score.
+    pub(super) fn advance(&mut self, control: &Control) -> Result<[f64; 3]> {
+        let round = Round {
+            index: self.n_rounds(),
+            ground: &self.ground,
+            sheet: &self.sheet,
+            settings: &self.settings,
+            is_custom: self.custom.is_some(),
+            bend: self.bends[0],
+            cpu: self.cpu,
+            control,
+        };
+        let grow = |sprout: &mut Sprout| sprout.grow(&round).map(Arc::new);
+        let members: Vec<_> =
+            self.sprouts.par_iter_mut().with_max_len(1).map(grow).collect::<Result<_>>()?;
+
+        self.sheet.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
+            for (member, sprout) in members.iter().zip(&self.sprouts) {
+                shard.add_steps(member, &sprout.rows[index].learners);
+                shard.add_steps(member, &sprout.rows[index].passengers);
+            }
+        });
+        self.refresh()?;
+        let loss = (self.settings.loss, self.bends);
+        let judged = self.validation.as_mut().map(|rows| rows.advance(&members, self.cpu, loss));
+        let [validation_loss, score] = judged.transpose()?.unwrap_or([f64::NAN; 2]);
+        self.members.extend(members);
+        Ok([self.sheet.loss(), validation_loss, score])
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        if let Loss::Huber(share) = self.settings.loss {
+            let bend = self.huber_bend(share);
+            self.bends = [bend, if self.bends[1] > 0.0 { self.bends[1] } else { bend }];
+        }
+        let custom =
+            self.custom.as_ref().map(|loss| (loss.derivatives)(self.sheet.scores())).transpose()?;
+        let n_pairs = self.sheet.labels.len() * self.sheet.width;
+        ensure!(
+            custom.as_ref().is_none_or(|all| all.len() == n_pairs),
+            "each score needs a gradient"
+        );
+        self.sheet.refresh(self.cpu, (self.settings.loss, self.bends), custom.as_deref());
+        ensure!(
+            (0..self.sheet.width).all(|output| self.sheet.magnitudes(output).squares.is_finite()),
+            "the fit diverged; lower learning_rate"
+        );
+        Ok(())
+    }
+
+    /// The quantile of the sizes of the residuals that are not zero, which could leave no slope.
+    fn huber_bend(&self, share: f64) -> f64 {
+        let sheet = &self.sheet;
+        let residuals = sheet
+            .shards
+            .iter()
+            .flat_map(|shard| shard.rows.clone().map(|row| sheet.residual(shard, row)));
+        let mut sizes =
+            Vec::from_iter(residuals.map(|[r, w]| [r.abs(), w]).filter(|item| item[0] > 0.0));
+        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share) }
+    }
+}

@@ -1,0 +1,207 @@
+//! Growing one tree of a round.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::BoostSettings;
+use super::sheet::Sheet;
+use super::steps::Stepper;
+use crate::data::CodedTable;
+use crate::error::Result;
+use crate::grow::{Order, grow};
+use crate::histogram::{
+    HistogramSplitter, Magnitudes, Panel, Quantum, Scratch, TreeProblem, panels,
+};
+use crate::kernels::{Cpu, Packed, Sums, Wide, partition};
+use crate::model::Member;
+use crate::parallel::{ByThread, Control, Spares};
+use crate::predict::Decision;
+use crate::rng::{Purpose, Rng};
+use crate::split::BagRows;
+use crate::tree::{Leaves, Tree};
+
+/// Past this, a row's share of 30 bits is too coarse.
+const MAX_PACKED_ROWS: usize = 1 << 24;
+
+/// The features in both layouts, and the buffers that all trees share.
+pub(super) struct Ground {
+    pub table: CodedTable,
+    panels: Vec<Panel>,
+    packed: Buffers<Packed>,
+    wide: Buffers<Wide>,
+}
+
+struct Buffers<S: Sums> {
+    items: Spares<Vec<S>>,
+    scratch: ByThread<Scratch<S>>,
+}
+
+impl<S: Sums> Buffers<S> {
+    fn new() -> Self {
+        Self { items: Spares::default(), scratch: ByThread::new(Scratch::default) }
+    }
+}
+
+impl Ground {
+    pub fn new(table: CodedTable) -> Self {
+        Self { panels: panels(&table), table, packed: Buffers::new(), wide: Buffers::new() }
+    }
+}
+
+/// What the trees of one round share.
+pub(super) struct Round<'a> {
+    pub index: usize,
+    pub ground: &'a Ground,
+    pub sheet: &'a Sheet,
+    pub settings: &'a BoostSettings,
+    pub is_custom: bool,
+    /// Where Huber's loss bends in this round.
+    pub bend: f64,
+    pub cpu: Cpu,
+    pub control: &'a Control,
+}
+
+/// One tree of every round, with the rows of its nodes in each shard.
+pub(super) struct Sprout {
+    outputs: Range<usize>,
+    pub rows: Vec<BagRows>,
+}
+
+impl Sprout {
+    pub fn new(outputs: Range<usize>, sheet: &Sheet) -> Self {
+        Self { outputs, rows: sheet.shards.iter().map(|_| BagRows::default()).collect() }
+    }
+
+    /// Packed sums are the fast way. Wide ones serve where counts or more bits are needed.
+    pub fn grow(&mut self, round: &Round) -> Result<Member> {
+        let Round { ground, settings, sheet, .. } = *round;
+        let may_pack = settings.max_bins.is_some()
+            && ground.table.n_rows <= MAX_PACKED_ROWS
+            && (settings.rules.min_samples_leaf <= 1 || round.hessian_is_count());
+        let packed = if may_pack { self.search(round, &ground.packed, true)? } else { None };
+        let (tree, gains) = match packed {
+            Some(grown) => grown,
+            None => self.search(round, &ground.wide, false)?.expect("it never gives up"),
+        };
+        let stepper =
+            Stepper { round, tree: &tree, rows: &self.rows, outputs: self.outputs.clone() };
+        let leaves = Leaves::Steps(stepper.leaves(gains));
+        Ok(Member::new(tree, leaves, sheet.width, &Decision::Likeliest))
+    }
+
+    /// The tree and its splits' gains, unless it `may_give_up` and most gradients round to nothing.
+    fn search<S: Sums>(
+        &mut self,
+        round: &Round,
+        buffers: &Buffers<S>,
+        may_give_up: bool,
+    ) -> Result<Option<(Tree, Vec<f64>)>> {
+        let Round { ground: Ground { table, panels, .. }, sheet, settings, cpu, control, .. } =
+            *round;
+        let magnitudes =
+            Vec::from_iter(self.outputs.clone().map(|output| sheet.magnitudes(output)));
+        let quantum = Quantum::new::<S>(&magnitudes, table.n_rows);
+        let mut items = buffers.items.take();
+        let (totals, n_lost) = self.load(round, quantum, &mut items);
+        if may_give_up && 2 * n_lost > items.len() {
+            buffers.items.give(items);
+            return Ok(None);
+        }
+
+        let stream = round.index * sheet.width + self.outputs.start;
+        let mut rng = Rng::new(settings.seed, stream, Purpose::Splits);
+        let mut features = Vec::from_iter(0..table.columns.len() as u32);
+        if settings.features_per_tree < features.len() {
+            rng.choose(&mut features, settings.features_per_tree);
+        }
+        let noise = |sums: &Magnitudes| sums.squares / sums.hessian.max(f64::MIN_POSITIVE);
+        let problem = TreeProblem {
+            table,
+            panels,
+            features: &features[..settings.features_per_tree],
+            items: &items,
+            quantum,
+            hessian_is_count: round.hessian_is_count(),
+            noise: magnitudes.iter().map(noise).fold(0.0, f64::max),
+            rules: &settings.rules,
+            max_depth: settings.size.max_depth,
+            max_step: settings.loss.max_step(),
+            scratch: &buffers.scratch,
+            cpu,
+            control,
+        };
+        let mut splitter = HistogramSplitter::new(&problem, &mut self.rows, totals, rng);
+        let tree = grow(&mut splitter, settings.size, Order::ByLevel)?;
+        let gains = splitter.finish();
+        buffers.items.give(items);
+        Ok(Some((tree, gains)))
+    }
+
+    /// Draws the rows and converts their derivatives. Returns the root's sums, and the number of
+    /// gradients lost.
+    fn load<S: Sums>(
+        &mut self,
+        round: &Round,
+        quantum: Quantum,
+        items: &mut Vec<S>,
+    ) -> (Vec<S>, usize) {
+        let Round { sheet, cpu, .. } = *round;
+        let (n_rows, length) = (sheet.labels.len(), sheet.shards[0].rows.len());
+        items.resize(self.outputs.len() * n_rows, S::default());
+        let mut n_lost = 0;
+        let mut totals = Vec::new();
+        for (output, items) in self.outputs.clone().zip(items.chunks_mut(n_rows)) {
+            let parts =
+                (&sheet.shards, &mut self.rows, items.par_chunks_mut(length)).into_par_iter();
+            let load = |(shard, rows, items): (&super::sheet::Shard, &mut BagRows, &mut [S])| {
+                if output == self.outputs.start {
+                    round.draw(shard.rows.clone(), rows);
+                }
+                let weights = (sheet.weights_of(shard), sheet.weights_are_repeats);
+                let (total, n_lost) = cpu.vectorize(
+                    #[inline(always)]
+                    || quantum.convert(shard.derivatives(output), weights, items),
+                );
+                let left_out = rows.passengers.of(0).iter();
+                (
+                    left_out.fold(total, |sum, &row| sum - items[row as usize - shard.rows.start]),
+                    n_lost,
+                )
+            };
+            let (total, lost) =
+                parts.map(load).reduce(Default::default, |a, b| (a.0 + b.0, a.1 + b.1));
+            totals.push(total);
+            n_lost += lost;
+        }
+        (totals, n_lost)
+    }
+}
+
+impl Round<'_> {
+    fn hessian_is_count(&self) -> bool {
+        self.settings.loss.has_unit_hessian() && !self.is_custom && self.sheet.weights.is_none()
+    }
+
+    /// Puts the round's share of a shard's rows in the bag, the same for each of its trees.
+    fn draw(&self, range: Range<usize>, rows: &mut BagRows) {
+        let BoostSettings { subsample, seed, .. } = *self.settings;
+        let BagRows { learners, passengers } = rows;
+        learners.restart(|drawn| {
+            drawn.extend(range.start as u32..range.end as u32);
+            passengers.restart(|left_out| {
+                if subsample < 1.0 {
+                    let mut rng = Rng::new(seed, self.index << 32 | range.start, Purpose::Rows);
+                    let mut wanted = ((subsample * range.len() as f64).round() as usize).max(1);
+                    let n_drawn = partition(drawn, left_out, |row| {
+                        let is_drawn = rng.below(range.end - row as usize) < wanted;
+                        wanted -= usize::from(is_drawn);
+                        !is_drawn
+                    });
+                    left_out.truncate(drawn.len() - n_drawn);
+                    drawn.truncate(n_drawn);
+                }
+            });
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Rows that a booster is judged on after each round.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Rows;
+use super::sheet::Sheet;
+use crate::data::{CodedTable, Target};
+use crate::error::{Result, ensure};
+use crate::kernels::Cpu;
+use crate::loss::{Loss, Metric};
+use crate::model::{Member, Trees};
+use crate::parallel::Control;
+use crate::split::NodeRows;
+
+/// What decides the best round.
+pub enum Judge {
+    /// The loss.
+    Loss,
+    /// A metric.
+    Metric(Metric),
+    /// A function of the means, or of the rows × classes of probabilities.
+    Custom(Box<dyn Fn(Vec<f64>) -> Result<f64> + Send + Sync>),
+}
+
+pub(super) struct Validation {
+    table: CodedTable,
+    target: Target,
+    sheet: Sheet,
+    judge: Judge,
+    rows: Vec<NodeRows>,
+    /// The scores at the best round so far.
+    pub best_scores: Vec<f64>,
+}
+
+impl Validation {
+    pub fn new(
+        (rows, judge): (Rows, Judge),
+        start: &[f64],
+        earlier: Option<&Trees>,
+        control: &Control,
+    ) -> Result<Self> {
+        rows.validate()?;
+        let suits = !matches!(&judge, Judge::Metric(metric) if !metric.suits(&rows.target.labels));
+        ensure!(suits, "scoring does not suit y");
+        let table = CodedTable::new(rows.table, control)?;
+        let sheet = Sheet::new(&rows, start, earlier, control)?;
+        let node_rows = sheet.shards.iter().map(|_| NodeRows::default()).collect();
+        Ok(Self {
+            table,
+            target: rows.target,
+            sheet,
+            judge,
+            rows: node_rows,
+            best_scores: Vec::new(),
+        })
+    }
+
+    /// Adds a round's trees, and returns the loss and the judge's score.
+    pub fn advance(
+        &mut self,
+        members: &[Arc<Member>],
+        cpu: Cpu,
+        loss: (Loss, [f64; 2]),
+    ) -> Result<[f64; 2]> {
+        self.sheet.shards.par_iter_mut().zip(&mut self.rows).for_each(|(shard, rows)| {
+            for member in members {
+                rows.replay(&self.table, shard.rows.clone(), &member.tree);
+                shard.add_steps(member, rows);
+            }
+        });
+        self.sheet.refresh(cpu, loss, None);
+        let outputs = || loss.0.link().respond(cpu, self.sheet.scores(), self.sheet.width);
+        let score = match &self.judge {
+            Judge::Loss => self.sheet.loss(),
+            Judge::Metric(metric) => metric.of(&outputs(), &self.target),
+            Judge::Custom(score) => score(outputs())?,
+        };
+        Ok([self.sheet.loss(), score])
+    }
+
+    pub fn mark_best(&mut self) {
+        self.best_scores = self.sheet.scores();
+    }
+}

@@ -1,0 +1,87 @@
+//! Grouping a column's values into bins of about equal weight.
+
+use super::{Key, threshold_between};
+use crate::rng::{Purpose, Rng};
+
+/// A sample of this many rows for each bin places the edges well enough.
+const ROWS_PER_BIN: usize = 128;
+/// Small tables are never sampled, so that a weight counts exactly as repeats of its row.
+const MIN_SAMPLE: usize = 1 << 15;
+
+/// How the ordered columns of a table are binned.
+#[derive(Clone, Copy)]
+pub struct Binning<'a> {
+    /// The most bins in a column, besides one for missing values.
+    pub max_bins: usize,
+    /// The rows' weights.
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Binning<'_> {
+    /// The upper edge of each bin, or `None` if every value can have a bin of its own.
+    pub(super) fn edges(self, cells: &[Key]) -> Option<Vec<Key>> {
+        let sample_size = (self.max_bins * ROWS_PER_BIN).max(MIN_SAMPLE);
+        let mut values = self.distinct(cells, cells.len() / sample_size);
+        if values.len() <= self.max_bins && cells.len() >= 2 * sample_size {
+            // Only all rows can show whether there are rare values.
+            values = self.distinct(cells, 1);
+        }
+        (values.len() > self.max_bins).then(|| self.cut(&values))
+    }
+
+    /// The values in order, each with its weight, among one random row out of every `step`.
+    fn distinct(self, cells: &[Key], step: usize) -> Vec<(Key, f64)> {
+        let (step, mut rng) = (step.max(1), Rng::new(0, 0, Purpose::Rows));
+        let rows = (0..cells.len() / step).map(|stretch| stretch * step + rng.below(step));
+        let present = rows.filter(|&row| cells[row] != Key::MISSING);
+        let Some(weights) = self.weights else {
+            let mut keys: Vec<u64> = present.map(|row| cells[row].0).collect();
+            keys.sort_unstable();
+            return keys.chunk_by(u64::eq).map(|run| (Key(run[0]), run.len() as f64)).collect();
+        };
+        let mut items: Vec<(Key, f64)> = present.map(|row| (cells[row], weights[row])).collect();
+        items.sort_unstable_by_key(|&(key, weight)| (key, weight.to_bits()));
+        let total = |run: &[(Key, f64)]| (run[0].0, run.iter().map(|item| item.1).sum());
+        items.chunk_by(|a, b| a.0 == b.0).map(total).collect()
+    }
+
+    /// A value that outweighs a bin counts as one bin, and leaves the others to the rest.
+    fn cut(self, values: &[(Key, f64)]) -> Vec<Key> {
+        let (mut share, mut n_heavy) = (f64::INFINITY, 0);
+        loop {
+            let light: f64 = values.iter().map(|value| value.1).filter(|&w| w <= share).sum();
+            share = light / (self.max_bins - n_heavy) as f64;
+            let now_heavy = values.iter().filter(|value| value.1 > share).count();
+            if now_heavy <= n_heavy || now_heavy >= self.max_bins {
+                break;
+            }
+            n_heavy = now_heavy;
+        }
+
+        // A value belongs to the bin in which the middle of its weight falls.
+        let (mut edges, mut filled, mut last_bin) = (Vec::new(), 0.0, 0);
+        for (index, &(key, weight)) in values.iter().enumerate() {
+            let size = (weight / share).min(1.0);
+            let bin = ((filled + size / 2.0) as usize).min(self.max_bins - 1);
+            if bin > last_bin && index > 0 {
+                edges.push(threshold_between(values[index - 1].0.number(), key.number()));
+            }
+            (filled, last_bin) = (filled + size, bin);
+        }
+        edges.into_iter().chain([f64::INFINITY]).map(Key::of_number).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dominant_value_takes_one_bin_and_the_rest_share_evenly() {
+        let numbers = (0..10_000).map(|row| if row < 9100 { 0.0 } else { f64::from(row) });
+        let cells: Vec<Key> = numbers.map(Key::of_number).collect();
+        let edges = Binning { max_bins: 10, weights: None }.edges(&cells).unwrap();
+        let up_to = |edge: &Key| cells.iter().filter(|&cell| cell <= edge).count();
+        assert!(edges.iter().map(up_to).eq((9100..=10_000).step_by(100)));
+    }
+}

@@ -1,0 +1,148 @@
+//! Growing one tree of a forest.
+
+use super::Settings;
+use crate::data::{CodedTable, Labels, Target};
+use crate::error::Result;
+use crate::grow::{Order, grow};
+use crate::kernels::{Cpu, partition};
+use crate::model::Member;
+use crate::parallel::Control;
+use crate::prune::{Pruning, Regrets};
+use crate::rng::{Purpose, Rng};
+use crate::sample::Bag;
+use crate::split::{
+    BagRows, FeatureDraw, NodeSearch, Problem, RowSplitter, Search, ThreadedSearch,
+};
+use crate::tree::{Leaves, Tree};
+
+/// How a tree goes through its features.
+pub(super) enum Approach {
+    /// On one thread, drawing them as member `index` of the ensemble.
+    Drawn { index: usize },
+    /// On all threads, trying all of these.
+    InOrder(Vec<u32>),
+}
+
+/// Grows trees on the bags of one table.
+pub(super) struct Planter<'a> {
+    table: &'a CodedTable,
+    target: &'a Target,
+    /// The target that splits are chosen on, if costs alter it.
+    altered: Option<Target>,
+    regrets: Regrets,
+    settings: &'a Settings,
+    weights_are_repeats: bool,
+    cpu: Cpu,
+    control: &'a Control,
+}
+
+impl<'a> Planter<'a> {
+    pub fn new(
+        (table, target): (&'a CodedTable, &'a Target),
+        settings: &'a Settings,
+        samples_rows: bool,
+        control: &'a Control,
+    ) -> Result<Self> {
+        let regrets =
+            Regrets::new(&settings.member_decision, target.labels.n_classes().unwrap_or(0));
+        let altered = regrets.altered(target);
+        let weights_are_repeats = !samples_rows && altered.is_none() && target.has_whole_weights();
+        let cpu = Cpu::current()?;
+        Ok(Self { table, target, altered, regrets, settings, weights_are_repeats, cpu, control })
+    }
+
+    /// The tree for the rows drawn `counts` times, and if wanted, each other row with its leaf.
+    pub fn grow(
+        &self,
+        counts: &[u32],
+        approach: Approach,
+        follows_left_out: bool,
+    ) -> Result<(Member, Vec<(u32, u32)>)> {
+        let &Self { table, target, settings, cpu, control, weights_are_repeats, .. } = self;
+        control.check()?;
+        let (mut rows, mut left_out) = (BagRows::default(), Vec::new());
+        rows.learners.restart(|drawn| {
+            drawn.extend(0..table.n_rows as u32);
+            let n_drawn = partition(drawn, &mut Vec::new(), |row| counts[row as usize] == 0);
+            left_out.extend(if follows_left_out { &drawn[n_drawn..] } else { &[] });
+            drawn.truncate(n_drawn);
+        });
+        rows.passengers.restart(|rows| rows.extend(&left_out));
+
+        let bag = Bag { target: self.altered.as_ref().unwrap_or(target), counts };
+        let bag_weight = rows.learners.of(0).iter().map(|&row| bag.weight(row)).sum();
+        let (rules, min_impurity) = (&settings.rules, self.min_impurity());
+        let problem = Problem {
+            table,
+            bag,
+            bag_weight,
+            weights_are_repeats,
+            min_impurity,
+            rules,
+            cpu,
+            control,
+        };
+        let (tree, rows) = match approach {
+            Approach::Drawn { index } => {
+                let search = NodeSearch::new(problem, self.feature_draw(index));
+                self.grow_with(search, rows, Order::DepthFirst)?
+            }
+            Approach::InOrder(features) => {
+                self.grow_with(ThreadedSearch::new(problem, features), rows, Order::ByLevel)?
+            }
+        };
+
+        let leaves = Leaves::new(Bag { target, counts }, rows.learners.by_leaf(&tree));
+        // In the order of the rows, the out-of-bag sums are one pass through memory.
+        let leaf_of = rows.passengers.leaf_of_each(&tree, table.n_rows);
+        let mut left_out = Vec::from_iter(left_out.iter().map(|&row| (row, leaf_of[row as usize])));
+        let (width, decision) = (target.labels.n_classes().unwrap_or(1), &settings.member_decision);
+        let member = Member::new(tree, leaves, width, decision);
+        let Some(cp) = settings.cp else { return Ok((member, left_out)) };
+        let (pruned, renumbering) = Pruning::new(&member, width, decision)?.prune(cp);
+        left_out.iter_mut().for_each(|(_, leaf)| *leaf = renumbering[*leaf as usize]);
+        Ok((pruned, left_out))
+    }
+
+    fn grow_with(
+        &self,
+        search: impl Search,
+        rows: BagRows,
+        order: Order,
+    ) -> Result<(Tree, BagRows)> {
+        let mut splitter = RowSplitter::new(self.table, search, rows);
+        Ok((grow(&mut splitter, self.settings.size, order)?, splitter.rows))
+    }
+
+    fn feature_draw(&self, index: usize) -> FeatureDraw {
+        let ensemble = self.settings.ensemble.expect("only an ensemble draws features");
+        let mut rng = Rng::new(ensemble.seed, index, Purpose::Splits);
+        let mut all = Vec::from_iter(0..self.table.columns.len() as u32);
+        let features = rng.choose(&mut all, ensemble.features_per_tree).to_vec();
+        FeatureDraw { features, per_split: ensemble.features_per_split, rng: Some(rng) }
+    }
+
+    /// A node with less risk than pruning demands of a split need not be searched. That would
+    /// change an ensemble's draws, or the use of a leaf limit, so those are grown in full.
+    fn min_impurity(&self) -> f64 {
+        let Settings { cp, ensemble, size, .. } = self.settings;
+        let may_stop =
+            ensemble.is_none() && size.max_leaf_nodes.is_none() && self.regrets.is_below_impurity();
+        let Some(cp) = cp.filter(|_| may_stop) else { return 0.0 };
+        let weights = (0..self.table.n_rows).map(|row| self.target.weight(row));
+        let root_risk = match &self.target.labels {
+            Labels::Numbers(numbers) => {
+                let pairs = || numbers.iter().zip(weights.clone());
+                let mean = pairs().map(|(y, w)| y * w).sum::<f64>() / weights.clone().sum::<f64>();
+                pairs().map(|(y, w)| w * (y - mean) * (y - mean)).sum()
+            }
+            Labels::Classes { classes, n_classes } => {
+                let mut totals = vec![0.0; *n_classes];
+                classes.iter().zip(weights).for_each(|(&c, w)| totals[usize::from(c)] += w);
+                self.regrets.least(&totals).1
+            }
+        };
+        // Half leaves room for rounding.
+        0.5 * cp * root_risk
+    }
+}

@@ -1,0 +1,91 @@
+//! What a forest remembers about its training rows. Prediction needs none of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Forest, OutOfBag, Settings};
+use crate::data::{CodedTable, Table, Target, fingerprint};
+use crate::error::{Error, Result, ensure, try_buffer};
+use crate::parallel::{Control, for_each_ordered};
+use crate::rng::{Purpose, Rng};
+use crate::sample::{Sampler, Sampling};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Training {
+    pub n_rows: usize,
+    pub fingerprint: u64,
+    pub sampling: Option<Sampling>,
+    pub oob: Option<OutOfBag>,
+}
+
+/// The bag of each tree, from the forest's seed.
+pub struct Bags<'a> {
+    sampler: Option<Sampler<'a>>,
+    seed: u64,
+    n_rows: usize,
+}
+
+impl<'a> Bags<'a> {
+    pub(super) fn new(
+        settings: &Settings,
+        sampling: Option<&'a Sampling>,
+        n_rows: usize,
+    ) -> Result<Self> {
+        let sampler = sampling.map(|sampling| Sampler::new(sampling, n_rows)).transpose()?;
+        Ok(Self { sampler, seed: settings.ensemble.map_or(0, |ensemble| ensemble.seed), n_rows })
+    }
+
+    /// How often each row is drawn for tree `index`.
+    pub fn draw(&self, index: usize) -> Vec<u32> {
+        match &self.sampler {
+            Some(sampler) => sampler.draw(&mut Rng::new(self.seed, index, Purpose::Rows)),
+            None => vec![1; self.n_rows],
+        }
+    }
+
+    /// The rows that tree `index` left out.
+    pub fn left_out(&self, index: usize) -> Vec<u32> {
+        (0..).zip(self.draw(index)).filter(|&(_, count)| count == 0).map(|(row, _)| row).collect()
+    }
+}
+
+impl Forest {
+    /// How often each row was drawn for each tree, as a trees × rows matrix.
+    pub fn in_bag_counts(&self, control: &Control) -> Result<Vec<u32>> {
+        let training = self.training("in_bag_counts")?;
+        let n_trees = self.trees.members().len();
+        let mut counts = try_buffer(n_trees, training.n_rows)?;
+        let bags = Bags::new(&self.settings, training.sampling.as_ref(), training.n_rows)?;
+        let mut by_tree = counts.chunks_mut(training.n_rows);
+        let keep = |bag: Vec<u32>| by_tree.next().expect("a row per tree").copy_from_slice(&bag);
+        for_each_ordered(0..n_trees, |index| control.check().map(|()| bags.draw(index)), keep)?;
+        Ok(counts)
+    }
+
+    /// The trees' bags, after checking that the data is what the forest was fitted on.
+    pub fn bags_of(
+        &self,
+        (table, target): (&Table, &Target),
+        purpose: &str,
+        control: &Control,
+    ) -> Result<Bags<'_>> {
+        let training = self.training(purpose)?;
+        target.validate(table.n_rows())?;
+        ensure!(
+            table.kinds() == self.trees.kinds()
+                && (table.n_rows(), target.labels.n_classes()) == (training.n_rows, self.n_classes)
+                && fingerprint(&CodedTable::new(table, control)?, target) == training.fingerprint,
+            "{purpose} needs the training table: the X, y and sample_weight of the fit, with the \
+             rows in the same order. For other rows, use the kind 'permutation'"
+        );
+        Bags::new(&self.settings, training.sampling.as_ref(), training.n_rows)
+    }
+
+    pub(super) fn training(&self, purpose: &str) -> Result<&Training> {
+        self.training.as_ref().ok_or_else(|| {
+            Error::Invalid(format!(
+                "{purpose} needs the per-row state that save(compact=True) drops; \
+                 fit again, or load a model saved in full"
+            ))
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! The search for Newton boosting: histograms of gradients and Hessians in fixed point.
+//!
+//! Columns are grouped in panels, and a panel of a pair of siblings is one task. It adds up the
+//! smaller sibling, subtracts that from the parent, and scans both while they are in the cache.
+
+mod levels;
+mod newton;
+mod panel;
+mod quantum;
+mod rules;
+mod scan;
+mod splitter;
+mod task;
+
+pub use newton::Penalty;
+pub use panel::{Panel, panels};
+pub use quantum::{Magnitudes, Quantum};
+pub use rules::HistogramRules;
+pub use splitter::{HistogramSplitter, TreeProblem};
+pub use task::Scratch;

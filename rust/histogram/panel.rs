@@ -1,0 +1,144 @@
+//! Groups of columns that are stored row by row and added up together.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::data::{CodedTable, Codes};
+use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows};
+
+/// A listed cell costs about as much as three dense ones.
+const MAX_SPARSE_SHARE: f64 = 0.3;
+/// A sparse panel's histogram stays within the second-level cache.
+const MAX_SPARSE_BINS: usize = 1 << 15;
+/// Each row of a sparse panel costs a mispredicted branch, as much as this many dense cells.
+const MIN_SPARSE_COLUMNS: usize = 24;
+
+/// Some columns, and where their bins lie in a histogram.
+pub struct Panel {
+    pub(super) columns: Vec<PanelColumn>,
+    pub(super) n_bins: usize,
+    pub(super) storage: Storage,
+}
+
+pub(super) struct PanelColumn {
+    pub feature: usize,
+    /// One for each stored code, and empty ones up to whole vectors.
+    pub bins: Range<usize>,
+    /// The stored code of most rows.
+    pub commonest: u8,
+}
+
+pub(super) enum Storage {
+    /// Rows × columns.
+    Dense(Vec<u8>),
+    /// Each row's bins, except the columns' commonest.
+    Sparse(SparseRows),
+    /// One column of too many values for a histogram. Each node ranks those that it has.
+    Loose,
+}
+
+/// A column of bytes.
+struct Narrow<'a> {
+    feature: usize,
+    bytes: &'a [u8],
+    n_bins: usize,
+    commonest: u8,
+    n_others: usize,
+}
+
+/// The panels of all columns that are not constant.
+pub fn panels(table: &CodedTable) -> Vec<Panel> {
+    let narrow = (0..table.columns.len()).into_par_iter().filter_map(|f| Narrow::new(table, f));
+    let (mut sparse, mut dense): (Vec<_>, Vec<_>) = narrow
+        .filter(|column| column.n_others > 0)
+        .partition(|column| column.n_others as f64 <= MAX_SPARSE_SHARE * table.n_rows as f64);
+    if sparse.len() < MIN_SPARSE_COLUMNS {
+        dense.append(&mut sparse);
+    }
+
+    let n_dense = dense.len().div_ceil(MAX_DENSE_COLUMNS);
+    let even_share =
+        |index: usize| &dense[index * dense.len() / n_dense..(index + 1) * dense.len() / n_dense];
+    let mut panels: Vec<Panel> =
+        (0..n_dense).into_par_iter().map(|index| dense_panel(even_share(index))).collect();
+
+    let (mut n_bins, mut n_cells) = (0, 0);
+    let fits = |_: &Narrow, next: &Narrow| {
+        (n_bins, n_cells) = (n_bins + next.n_bins, n_cells + next.n_others);
+        let fits = n_bins <= MAX_SPARSE_BINS && n_cells <= i32::MAX as usize;
+        if !fits {
+            (n_bins, n_cells) = (0, 0);
+        }
+        fits
+    };
+    let groups: Vec<&[Narrow]> = sparse.chunk_by(fits).collect();
+    panels.par_extend(groups.into_par_iter().map(sparse_panel));
+
+    let is_loose = |&feature: &usize| !matches!(table.columns[feature].stored, Codes::U8(_));
+    panels.extend((0..table.columns.len()).filter(is_loose).map(|feature| Panel {
+        columns: vec![PanelColumn { feature, bins: 0..0, commonest: 0 }],
+        n_bins: 0,
+        storage: Storage::Loose,
+    }));
+    panels
+}
+
+impl<'a> Narrow<'a> {
+    fn new(table: &'a CodedTable, feature: usize) -> Option<Self> {
+        let column = &table.columns[feature];
+        let Codes::U8(bytes) = &column.stored else { return None };
+        // A code that dominates the column almost surely dominates a sample of it.
+        let mut counts = [0u32; 256];
+        let sample = bytes.iter().step_by(bytes.len().div_ceil(512));
+        sample.for_each(|&byte| counts[usize::from(byte)] += 1);
+        let commonest = (0..=u8::MAX).max_by_key(|&byte| counts[usize::from(byte)])?;
+        let n_others = bytes.iter().map(|&byte| u32::from(byte != commonest)).sum::<u32>() as usize;
+        let n_bins = (column.keys.len() - column.offset as usize).next_multiple_of(SCREEN_LANES);
+        Some(Self { feature, bytes, n_bins, commonest, n_others })
+    }
+}
+
+fn lay_out(columns: &[Narrow]) -> (Vec<PanelColumn>, usize) {
+    let mut end = 0;
+    let place = |&Narrow { feature, n_bins, commonest, .. }: &Narrow| {
+        end += n_bins;
+        PanelColumn { feature, bins: end - n_bins..end, commonest }
+    };
+    (columns.iter().map(place).collect(), end)
+}
+
+fn dense_panel(narrow: &[Narrow]) -> Panel {
+    const RUN: usize = 1024;
+
+    let width = narrow.len();
+    let mut matrix = vec![0; narrow[0].bytes.len() * width];
+    matrix.par_chunks_mut(RUN * width).enumerate().for_each(|(run, rows)| {
+        for (position, column) in narrow.iter().enumerate() {
+            let pairs = rows.chunks_exact_mut(width).zip(&column.bytes[run * RUN..]);
+            pairs.for_each(|(row, &byte)| row[position] = byte);
+        }
+    });
+    let (columns, n_bins) = lay_out(narrow);
+    Panel { columns, n_bins, storage: Storage::Dense(matrix) }
+}
+
+fn sparse_panel(narrow: &[Narrow]) -> Panel {
+    let (columns, n_bins) = lay_out(narrow);
+    // Each row's end at first, which filling it backwards turns into its start.
+    let mut starts = vec![0u32; narrow[0].bytes.len() + 1];
+    for column in narrow {
+        let pairs = starts.iter_mut().zip(column.bytes);
+        pairs.for_each(|(length, &byte)| *length += u32::from(byte != column.commonest));
+    }
+    (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
+    let mut bins = vec![0; starts[starts.len() - 1] as usize];
+    for (column, place) in narrow.iter().zip(&columns).rev() {
+        let others = starts.iter_mut().zip(column.bytes).filter(|(_, b)| **b != column.commonest);
+        for (start, &byte) in others {
+            *start -= 1;
+            bins[*start as usize] = place.bins.start as u16 + u16::from(byte);
+        }
+    }
+    Panel { columns, n_bins, storage: Storage::Sparse(SparseRows { starts, bins }) }
+}

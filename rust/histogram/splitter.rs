@@ -1,0 +1,307 @@
+//! The state of one tree's search: its leaves' sums, bounds and histograms.
+
+use std::mem::take;
+
+use rayon::prelude::*;
+
+use super::newton::Newton;
+use super::scan::Found;
+use super::task::{Target, Task};
+use super::{HistogramRules, Panel, Quantum, Scratch};
+use crate::data::CodedTable;
+use crate::error::Result;
+use crate::kernels::{Cpu, Sums};
+use crate::parallel::{ByThread, Control};
+use crate::rng::Rng;
+use crate::split::{BagRows, Planned, Splitter};
+use crate::tree::Tree;
+
+/// Past this many bytes of histograms kept for subtraction, both children are added up.
+const MAX_KEPT_BYTES: usize = 128 << 20;
+/// Less work than this, in cells and bins, is done before another thread could start.
+const MIN_SHARED_WORK: usize = 1 << 14;
+
+/// What all searches within one tree share.
+pub struct TreeProblem<'a, S: Sums> {
+    /// The features.
+    pub table: &'a CodedTable,
+    /// The same by rows.
+    pub panels: &'a [Panel],
+    /// The features that the tree may use.
+    pub features: &'a [u32],
+    /// Outputs × rows.
+    pub items: &'a [S],
+    /// Their units.
+    pub quantum: Quantum,
+    /// Whether every row's Hessian is 1, so that the Hessians count the rows.
+    pub hessian_is_count: bool,
+    /// What one more parameter gains on average if it means nothing.
+    pub noise: f64,
+    /// The settings.
+    pub rules: &'a HistogramRules,
+    /// No histogram is kept for leaves whose children will not be searched.
+    pub max_depth: Option<u32>,
+    /// The largest size of a step.
+    pub max_step: f64,
+    /// Buffers that outlast the tree.
+    pub scratch: &'a ByThread<Scratch<S>>,
+    /// The instruction set.
+    pub cpu: Cpu,
+    /// Checked before each task.
+    pub control: &'a Control,
+}
+
+#[derive(Default)]
+struct Node<S> {
+    parent: usize,
+    totals: Vec<S>,
+    bounds: [f64; 2],
+    /// The groups of interacting features that hold its whole path.
+    groups: Vec<usize>,
+    /// The sums of the left child under the planned split.
+    left: Vec<S>,
+    /// By panel, if kept.
+    histograms: Vec<Vec<S>>,
+}
+
+/// The root, or two siblings with the smaller first.
+struct Family<'a, S> {
+    targets: Vec<Target<'a, S>>,
+    n_rows_to_add: usize,
+    depth: u32,
+    keeps_histograms: bool,
+}
+
+/// For each member of a family, its best split within a panel and its histogram if that is kept.
+type Outcome<S> = [(Option<Found<S>>, Vec<S>); 2];
+
+/// A [`Splitter`] whose rows lie in shards that threads divide on their own.
+pub struct HistogramSplitter<'a, S: Sums> {
+    problem: &'a TreeProblem<'a, S>,
+    /// Those with any of the tree's features.
+    panels: Vec<&'a Panel>,
+    shards: &'a mut [BagRows],
+    nodes: Vec<Node<S>>,
+    rng: Rng,
+    /// How many more leaves may keep their histograms.
+    room: usize,
+    gains: Vec<f64>,
+}
+
+impl<'a, S: Sums> HistogramSplitter<'a, S> {
+    /// Starts from the roots of `shards`, whose learners add up to `totals`.
+    pub fn new(
+        problem: &'a TreeProblem<'a, S>,
+        shards: &'a mut [BagRows],
+        totals: Vec<S>,
+        rng: Rng,
+    ) -> Self {
+        let in_tree = mask(problem.table.columns.len(), problem.features);
+        let is_used = |panel: &&Panel| panel.columns.iter().any(|column| in_tree[column.feature]);
+        let panels: Vec<&Panel> = problem.panels.iter().filter(is_used).collect();
+        let n_bins: usize = panels.iter().map(|panel| panel.n_bins).sum();
+        let room = MAX_KEPT_BYTES / (n_bins * size_of_val(&totals[..])).max(1);
+        let bounds = [-problem.max_step, problem.max_step];
+        let groups = (0..problem.rules.interactions.len()).collect();
+        let nodes = vec![Node { totals, bounds, groups, ..Node::default() }];
+        Self { problem, panels, shards, nodes, rng, room, gains: Vec::new() }
+    }
+
+    /// The gain of each split that was made.
+    pub fn finish(mut self) -> Vec<f64> {
+        let kept = self.nodes.iter_mut().flat_map(|node| take(&mut node.histograms)).collect();
+        self.release(kept);
+        self.gains
+    }
+
+    fn n_rows(&self, id: u32) -> usize {
+        self.shards.iter().map(|shard| shard.learners.of(id).len()).sum()
+    }
+
+    fn target(&self, id: u32, rng: &mut Rng) -> Target<'_, S> {
+        let (rules, node) = (self.problem.rules, &self.nodes[id as usize]);
+        let newton = Newton::new(self.problem, &node.totals, node.bounds);
+        let needed = (rules.min_samples_split as usize).max(2 * rules.min_samples_leaf as usize);
+        let may_split = newton.may_split() && self.n_rows(id) >= needed.max(2);
+        Target { id, newton, may_split, allowed: self.allowed(node, rng), seed: rng.bits() }
+    }
+
+    /// The features that a node may test, unless that is all of them.
+    fn allowed(&self, node: &Node<S>, rng: &mut Rng) -> Option<Vec<bool>> {
+        let TreeProblem { rules, features, table, .. } = *self.problem;
+        let n_features = table.columns.len();
+        if rules.interactions.is_empty()
+            && rules.features_per_split.min(features.len()) == n_features
+        {
+            return None;
+        }
+        let mut features = features.to_vec();
+        if !rules.interactions.is_empty() {
+            let grouped =
+                mask(n_features, node.groups.iter().flat_map(|&g| &rules.interactions[g]));
+            features.retain(|&feature| grouped[feature as usize]);
+        }
+        let count = rules.features_per_split.min(features.len());
+        Some(mask(n_features, rng.choose(&mut features, count)))
+    }
+
+    /// Searches every panel of every family. `inherited` has the parents' histograms, if kept.
+    fn search(
+        &self,
+        families: &[Family<S>],
+        inherited: &mut [Vec<Vec<S>>],
+    ) -> Result<Vec<Outcome<S>>> {
+        let n_rows: usize = families.iter().map(|family| family.n_rows_to_add).sum();
+        let cost =
+            |panel: &&Panel| n_rows * panel.columns.len() + 2 * families.len() * panel.n_bins;
+        let n_threads = rayon::current_num_threads();
+        let is_shared =
+            n_threads > 1 && self.panels.iter().map(cost).sum::<usize>() >= MIN_SHARED_WORK;
+        let grain =
+            if is_shared { (n_rows * self.panels.len() / n_threads).max(2048) } else { usize::MAX };
+
+        // Panel by panel, so that a thread tends to meet its own histograms again.
+        let mut tasks = Vec::with_capacity(self.panels.len() * families.len());
+        for (index, &panel) in self.panels.iter().enumerate() {
+            for (family, parent) in families.iter().zip(&mut *inherited) {
+                tasks.push((panel, family, parent.get_mut(index).map(take)));
+            }
+        }
+        let (problem, shards) = (self.problem, &*self.shards);
+        let run = |(panel, family, parent): (_, &Family<S>, _)| {
+            problem.control.check()?;
+            Ok(family.search(&Task { problem, shards, panel, grain }, parent))
+        };
+        if is_shared {
+            tasks.into_par_iter().map(run).collect()
+        } else {
+            tasks.into_iter().map(run).collect()
+        }
+    }
+
+    fn release(&mut self, histograms: Vec<Vec<S>>) {
+        let mut scratch = self.problem.scratch.own();
+        histograms.into_iter().for_each(|histogram| scratch.give(histogram));
+    }
+}
+
+impl<S: Sums> Family<'_, S> {
+    fn search(&self, task: &Task<S>, parent: Option<Vec<S>>) -> Outcome<S> {
+        let smaller = task.build(&self.targets[0]);
+        let mut outcome = [(task.scan(&self.targets[0], &smaller), smaller), (None, Vec::new())];
+        if let Some(target) = self.targets.get(1) {
+            let subtract = |mut parent: Vec<S>| {
+                task.subtract(&mut parent, &outcome[0].1);
+                parent
+            };
+            let larger = parent.map_or_else(|| task.build(target), subtract);
+            outcome[1] = (task.scan(target, &larger), larger);
+        }
+        if !self.keeps_histograms {
+            let mut scratch = task.problem.scratch.own();
+            outcome.iter_mut().for_each(|(_, histogram)| scratch.give(take(histogram)));
+        }
+        outcome
+    }
+}
+
+impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
+    fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()> {
+        let parents =
+            leaves.chunks(2).map(|pair| self.nodes[pair[0].0 as usize].parent).collect::<Vec<_>>();
+        let histograms: Vec<_> =
+            parents.into_iter().map(|id| take(&mut self.nodes[id].histograms)).collect();
+        let mut room = self.room + histograms.iter().filter(|kept| !kept.is_empty()).count();
+
+        let mut rng = self.rng.clone();
+        let (mut families, mut inherited, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        for (pair, histograms) in leaves.chunks(2).zip(histograms) {
+            let mut targets = Vec::from_iter(pair.iter().map(|&(id, _)| self.target(id, &mut rng)));
+            if !targets.iter().any(|target| target.may_split) {
+                unused.extend(histograms);
+                continue;
+            }
+            targets.sort_by_key(|target| self.n_rows(target.id));
+            let depth = pair[0].1;
+            let keeps_histograms = room >= pair.len()
+                && self.problem.max_depth.is_none_or(|deepest| depth + 1 < deepest);
+            room -= if keeps_histograms { pair.len() } else { 0 };
+            families.push(Family {
+                n_rows_to_add: self.n_rows(targets[0].id),
+                targets,
+                depth,
+                keeps_histograms,
+            });
+            inherited.push(histograms);
+        }
+        let mut outcomes = self.search(&families, &mut inherited)?;
+        let searched = Vec::from_iter(families.into_iter().map(|family| {
+            let ids = Vec::from_iter(family.targets.iter().map(|target| target.id));
+            (ids, family.depth, family.keeps_histograms)
+        }));
+
+        for (index, (ids, depth, is_kept)) in searched.iter().enumerate() {
+            for (member, &id) in ids.iter().enumerate() {
+                let by_panel = outcomes.iter_mut().skip(index).step_by(searched.len());
+                let (splits, histograms): (Vec<_>, Vec<_>) =
+                    by_panel.map(|outcome| take(&mut outcome[member])).unzip();
+                let order = |found: &Found<S>| (found.split.gain.to_bits(), found.rank);
+                let Some(best) = splits.into_iter().flatten().max_by_key(order) else {
+                    room += usize::from(*is_kept);
+                    unused.extend(histograms);
+                    continue;
+                };
+                let node = &mut self.nodes[id as usize];
+                (node.left, node.histograms) =
+                    (best.left, if *is_kept { histograms } else { Vec::new() });
+                found.push(Planned { id, depth: *depth, split: best.split });
+            }
+        }
+        // Node ids must not depend on which sibling has fewer rows: weights may stand for rows.
+        found.sort_unstable_by_key(|planned| planned.id);
+        (self.rng, self.room) = (rng, room);
+        self.release(unused);
+        Ok(())
+    }
+
+    fn divide(&mut self, tree: &Tree, made: &[Planned]) {
+        let TreeProblem { table, rules, .. } = *self.problem;
+        let n_rows: usize = made.iter().map(|planned| self.n_rows(planned.id)).sum();
+        let min_len = if 4 * n_rows < MIN_SHARED_WORK { usize::MAX } else { 1 };
+        self.shards
+            .par_iter_mut()
+            .with_min_len(min_len)
+            .for_each(|shard| shard.divide(table, tree, made));
+
+        for Planned { id, split, .. } in made {
+            let parent = *id as usize;
+            let left = take(&mut self.nodes[parent].left);
+            let node = &self.nodes[parent];
+            let right = node.totals.iter().zip(&left).map(|(&total, &left)| total - left).collect();
+            let mut bounds = [node.bounds; 2];
+            if !rules.monotone.is_empty() {
+                let steps = Newton::new(self.problem, &node.totals, node.bounds).steps(left[0]);
+                let direction = rules.direction_at(split.feature as usize, &split.test);
+                bounds = HistogramRules::bounds_of_children(direction, steps, node.bounds);
+            }
+            let mut groups = node.groups.clone();
+            groups.retain(|&group| rules.interactions[group].contains(&split.feature));
+            for (totals, bounds) in [left, right].into_iter().zip(bounds) {
+                self.nodes.push(Node {
+                    parent,
+                    totals,
+                    bounds,
+                    groups: groups.clone(),
+                    ..Node::default()
+                });
+            }
+            self.gains.push(split.gain);
+        }
+    }
+}
+
+fn mask<'a>(n_features: usize, features: impl IntoIterator<Item = &'a u32>) -> Vec<bool> {
+    let mut mask = vec![false; n_features];
+    features.into_iter().for_each(|&feature| mask[feature as usize] = true);
+    mask
+}

@@ -1,0 +1,197 @@
+//! The work on one panel: building a node's histogram, and scanning it.
+
+use super::newton::Newton;
+use super::panel::Storage;
+use super::scan::{Found, Running, Scan, ScanBuffers};
+use super::{Panel, TreeProblem};
+use crate::kernels::{DenseBins, RowSet, SCREEN_LANES, Sums};
+use crate::split::{BagRows, Slotted};
+
+/// One thread's buffers.
+#[derive(Default)]
+pub struct Scratch<S: Sums> {
+    dense: DenseBins<S>,
+    /// Histograms to reuse. Fresh ones would cost page faults in every tree.
+    spares: Vec<Vec<S>>,
+    scan: ScanBuffers,
+    rows: Vec<u32>,
+    row_set: RowSet,
+    slotted: Slotted,
+}
+
+impl<S: Sums> Scratch<S> {
+    /// A histogram with stale contents.
+    fn take(&mut self, len: usize) -> Vec<S> {
+        let mut histogram = self.spares.pop().unwrap_or_default();
+        histogram.resize(len, S::default());
+        histogram
+    }
+
+    pub(super) fn give(&mut self, histogram: Vec<S>) {
+        const MAX_SPARES: usize = 256;
+
+        if self.spares.len() < MAX_SPARES && !histogram.is_empty() {
+            self.spares.push(histogram);
+        }
+    }
+}
+
+/// A leaf that is about to be searched.
+pub(super) struct Target<'a, S> {
+    pub id: u32,
+    pub newton: Newton<'a, S>,
+    /// Whether it has the rows and the Hessian to be split.
+    pub may_split: bool,
+    /// By feature, if some are ruled out.
+    pub allowed: Option<Vec<bool>>,
+    pub seed: u64,
+}
+
+/// One panel of one tree.
+pub(super) struct Task<'a, S: Sums> {
+    pub problem: &'a TreeProblem<'a, S>,
+    pub shards: &'a [BagRows],
+    pub panel: &'a Panel,
+    /// Threads share a node that has more rows than this.
+    pub grain: usize,
+}
+
+impl<S: Sums> Task<'_, S> {
+    /// A node's running sums, outputs × bins. A loose panel has none.
+    pub fn build(&self, target: &Target<S>) -> Vec<S> {
+        let Panel { columns, n_bins, storage } = self.panel;
+        if matches!(storage, Storage::Loose) {
+            return Vec::new();
+        }
+        let mut histogram = self.tally(target.id, self.shards);
+        for (bins, &total) in histogram.chunks_mut(*n_bins).zip(target.newton.totals) {
+            for column in columns {
+                let bins = &mut bins[column.bins.clone()];
+                if matches!(storage, Storage::Sparse(_)) {
+                    bins[usize::from(column.commonest)] = self.problem.cpu.vectorize(
+                        #[inline(always)]
+                        || bins.iter().fold(total, |rest, &bin| rest - bin),
+                    );
+                }
+                accumulate(bins);
+            }
+        }
+        histogram
+    }
+
+    /// Turns a parent's histogram into that of the child whose sibling is given.
+    pub fn subtract(&self, parent: &mut [S], sibling: &[S]) {
+        self.problem.cpu.vectorize(
+            #[inline(always)]
+            || parent.iter_mut().zip(sibling).for_each(|(bin, &other)| *bin = *bin - other),
+        );
+    }
+
+    fn tally(&self, id: u32, shards: &[BagRows]) -> Vec<S> {
+        let TreeProblem { items, scratch, cpu, table, .. } = self.problem;
+        let pieces = shards.iter().map(|shard| shard.learners.of(id));
+        let n_rows: usize = pieces.clone().map(<[u32]>::len).sum();
+        if shards.len() > 1 && n_rows > self.grain.max(self.panel.n_bins / 2) {
+            let (first, second) = shards.split_at(shards.len() / 2);
+            let (mut sum, other) = rayon::join(|| self.tally(id, first), || self.tally(id, second));
+            cpu.vectorize(
+                #[inline(always)]
+                || sum.iter_mut().zip(&other).for_each(|(bin, &other)| *bin = *bin + other),
+            );
+            scratch.own().give(other);
+            return sum;
+        }
+
+        let Panel { columns, n_bins, storage } = self.panel;
+        let scratch = &mut *scratch.own();
+        let mut histogram = scratch.take(items.len() / table.n_rows * n_bins);
+        for (bins, items) in histogram.chunks_mut(*n_bins).zip(items.chunks(table.n_rows)) {
+            if let Storage::Sparse(lists) = storage {
+                bins.fill(S::default());
+                pieces.clone().for_each(|rows| lists.add(bins, items, rows));
+            } else if let Storage::Dense(bytes) = storage {
+                pieces
+                    .clone()
+                    .for_each(|rows| scratch.dense.add((bytes, columns.len()), items, rows));
+                cpu.vectorize(
+                    #[inline(always)]
+                    || {
+                        for (position, column) in columns.iter().enumerate() {
+                            scratch.dense.drain(position, &mut bins[column.bins.clone()]);
+                        }
+                    },
+                );
+            }
+        }
+        histogram
+    }
+
+    /// The node's best split within the panel.
+    pub fn scan(&self, target: &Target<S>, histogram: &[S]) -> Option<Found<S>> {
+        let (problem, table) = (self.problem, self.problem.table);
+        let is_allowed = |feature: usize| target.allowed.as_ref().is_none_or(|all| all[feature]);
+        let mut columns = self
+            .panel
+            .columns
+            .iter()
+            .filter(|column| target.may_split && is_allowed(column.feature));
+        if matches!(self.panel.storage, Storage::Loose) {
+            return self.scan_loose(target, columns.next()?.feature);
+        }
+        let columns = Vec::from_iter(columns.map(|column| Running {
+            feature: column.feature,
+            histogram,
+            stride: self.panel.n_bins,
+            bins: column.bins.clone(),
+            has_missing: table.columns[column.feature].offset == 0
+                && histogram[column.bins.start] != S::default(),
+        }));
+        let buffers = &mut problem.scratch.own().scan;
+        Scan { problem, newton: &target.newton, seed: target.seed, buffers }
+            .run(&columns, |column, bin| bin as u32 + table.columns[column.feature].offset)
+    }
+
+    fn scan_loose(&self, target: &Target<S>, feature: usize) -> Option<Found<S>> {
+        let problem @ &TreeProblem { table, items, cpu, .. } = self.problem;
+        let scratch = &mut *problem.scratch.own();
+        let Scratch { rows, row_set, slotted, .. } = scratch;
+        rows.clear();
+        self.shards.iter().for_each(|shard| rows.extend(shard.learners.of(target.id)));
+        cpu.load_rows(rows, row_set);
+        let range = table.columns[feature].gather(cpu, row_set, &mut slotted.codes);
+        if range.is_constant() {
+            return None;
+        }
+        slotted.assign(cpu, range, None);
+
+        let stride = slotted.n_slots.next_multiple_of(SCREEN_LANES);
+        let mut histogram = scratch.take(target.newton.totals.len() * stride);
+        histogram.fill(S::default());
+        for (bins, items) in histogram.chunks_mut(stride).zip(items.chunks(table.n_rows)) {
+            for (&slot, &row) in scratch.slotted.slots.as_slice().iter().zip(&scratch.rows) {
+                bins[slot as usize] = bins[slot as usize] + items[row as usize];
+            }
+            accumulate(bins);
+        }
+        let has_missing = range.has_missing;
+        let column =
+            Running { feature, histogram: &histogram, stride, bins: 0..stride, has_missing };
+        let codes = std::cell::LazyCell::new(|| scratch.slotted.code_of_each_slot());
+        let found =
+            Scan { problem, newton: &target.newton, seed: target.seed, buffers: &mut scratch.scan }
+                .run(&[column], |_, slot| codes[slot]);
+        drop(codes);
+        scratch.give(histogram);
+        found
+    }
+}
+
+/// Replaces each bin by the sum of those up to it.
+#[inline]
+fn accumulate<S: Sums>(bins: &mut [S]) {
+    let mut sum = S::default();
+    for bin in bins.as_chunks_mut::<SCREEN_LANES>().0.as_flattened_mut() {
+        sum = sum + *bin;
+        *bin = sum;
+    }
+}

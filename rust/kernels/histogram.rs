@@ -1,0 +1,92 @@
+//! Adding up rows by bin, for several columns at a time.
+
+use super::Sums;
+use super::cache::prefetch;
+
+/// The histograms of this many columns of bytes fit the first-level cache.
+pub const MAX_DENSE_COLUMNS: usize = 16;
+/// The extra bins keep the columns' first bins out of each other's cache sets.
+const STRIDE: usize = 256 + 8;
+/// How many rows ahead memory is asked for.
+const AHEAD: usize = 24;
+
+/// Bins at fixed places, so that a byte needs neither an offset nor a bounds check.
+pub struct DenseBins<S>(Box<[[S; STRIDE]; MAX_DENSE_COLUMNS]>);
+
+impl<S: Sums> Default for DenseBins<S> {
+    fn default() -> Self {
+        Self(Box::new([[S::default(); STRIDE]; MAX_DENSE_COLUMNS]))
+    }
+}
+
+impl<S: Sums> DenseBins<S> {
+    /// Adds `items[row]` to the bins that `bytes`, a matrix `width` wide, lists for each of `rows`.
+    pub fn add(&mut self, (bytes, width): (&[u8], usize), items: &[S], rows: &[u32]) {
+        macro_rules! unrolled {
+            ($($width:literal)+) => {
+                match width {
+                    $($width => self.add_unrolled::<$width>(bytes.as_chunks().0, items, rows),)+
+                    _ => panic!("a panel has from 1 to {MAX_DENSE_COLUMNS} columns"),
+                }
+            };
+        }
+        unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    }
+
+    #[inline(never)]
+    fn add_unrolled<const WIDTH: usize>(
+        &mut self,
+        bytes: &[[u8; WIDTH]],
+        items: &[S],
+        rows: &[u32],
+    ) {
+        let (bins, items) = (&mut *self.0, &items[..bytes.len()]);
+        let mut add = |row: u32| {
+            let item = items[row as usize];
+            for (bins, &byte) in bins.iter_mut().zip(&bytes[row as usize]) {
+                bins[usize::from(byte)] = bins[usize::from(byte)] + item;
+            }
+        };
+        let later = rows.get(AHEAD..).unwrap_or_default();
+        for (&row, &later) in rows.iter().zip(later) {
+            prefetch(bytes, later as usize);
+            prefetch(items, later as usize);
+            add(row);
+        }
+        rows[later.len()..].iter().for_each(|&row| add(row));
+    }
+
+    /// Moves the first bins of one column to `target`, leaving zeros.
+    #[inline(always)]
+    pub fn drain(&mut self, column: usize, target: &mut [S]) {
+        target
+            .iter_mut()
+            .zip(&mut self.0[column])
+            .for_each(|(to, from)| *to = std::mem::take(from));
+    }
+}
+
+/// For each row, a list of bins.
+pub struct SparseRows {
+    /// Row `i` owns `bins[starts[i]..starts[i + 1]]`.
+    pub starts: Vec<u32>,
+    /// The lists.
+    pub bins: Vec<u16>,
+}
+
+impl SparseRows {
+    /// Adds `items[row]` to the listed bins of each of `rows`.
+    pub fn add<S: Sums>(&self, histogram: &mut [S], items: &[S], rows: &[u32]) {
+        for (position, &row) in rows.iter().enumerate() {
+            if let Some(&later) = rows.get(position + AHEAD) {
+                prefetch(&self.starts, later as usize);
+                prefetch(items, later as usize);
+                prefetch(&self.bins, self.starts[rows[position + AHEAD / 2] as usize] as usize);
+            }
+            let (row, item) = (row as usize, items[row as usize]);
+            for &bin in &self.bins[self.starts[row] as usize..self.starts[row + 1] as usize] {
+                histogram[usize::from(bin)] = histogram[usize::from(bin)] + item;
+            }
+        }
+    }
+}

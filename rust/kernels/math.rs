@@ -1,0 +1,89 @@
+//! Arithmetic without branches or library calls, which vectorises and is the same everywhere.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+/// Adding this leaves a smaller number's nearest integer in the low bits.
+pub(super) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
+/// `e^x` to a few units in the last place. It is 0 below -708, and stops growing at 709.
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
+    // The high part has so few bits that its multiples are exact.
+    const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xFFFF_FFFF);
+    const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
+    const TAYLOR: [f64; 13] = {
+        let (mut terms, mut power) = ([1.0; 13], 1);
+        while power < terms.len() {
+            terms[power] = terms[power - 1] / power as f64;
+            power += 1;
+        }
+        terms
+    };
+
+    let capped = if x > 709.0 { 709.0 } else { x };
+    let shifted = capped * LOG2_E + ROUNDER;
+    let twos = shifted - ROUNDER;
+    let rest = (capped - twos * LN_2_HIGH) - twos * LN_2_LOW;
+    let power_of_two = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
+    let result = polynomial(&TAYLOR, rest) * power_of_two;
+    if x < -708.0 { 0.0 } else { result }
+}
+
+/// The natural logarithm of a positive number, to a few units in the last place. At 0 it is -709.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    const INVERSE_ODDS: [f64; 10] = {
+        let (mut terms, mut index) = ([0.0; 10], 0);
+        while index < terms.len() {
+            terms[index] = 2.0 / (2 * index + 1) as f64;
+            index += 1;
+        }
+        terms
+    };
+
+    // x = 2^twos × mantissa, with the mantissa between √½ and √2.
+    let twos = x.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()).cast_signed() >> 52;
+    let mantissa = f64::from_bits(x.to_bits().wrapping_sub((twos << 52).cast_unsigned()));
+    let twos = f64::from_bits(ROUNDER.to_bits().wrapping_add_signed(twos)) - ROUNDER;
+    let tanh = (mantissa - 1.0) / (mantissa + 1.0);
+    twos * LN_2 + tanh * polynomial(&INVERSE_ODDS, tanh * tanh)
+}
+
+/// Even and odd powers make two chains, which run side by side.
+#[inline(always)]
+fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
+    let square = x * x;
+    let mut chains = [0.0; 2];
+    for power in (0..N).rev() {
+        let chain = &mut chains[power % 2];
+        *chain =
+            if power + 2 < N { *chain * square + coefficients[power] } else { coefficients[power] };
+    }
+    chains[0] + x * chains[1]
+}
+
+/// The sums of `terms(item, weight)`, added in an order that no instruction set changes.
+#[inline(always)]
+pub fn lane_sums<T: Copy, const N: usize>(
+    items: &[T],
+    weights: Option<&[f64]>,
+    terms: impl Fn(T, f64) -> [f64; N],
+) -> [f64; N] {
+    const LANES: usize = 8;
+
+    let mut sums = [[0.0; LANES]; N];
+    let (whole, tail) = items.as_chunks::<LANES>();
+    for (index, items) in whole.iter().enumerate() {
+        let weights = weights.map_or([1.0; LANES], |weights| weights.as_chunks().0[index]);
+        for lane in 0..LANES {
+            let terms = terms(items[lane], weights[lane]);
+            (0..N).for_each(|part| sums[part][lane] += terms[part]);
+        }
+    }
+    let mut totals: [f64; N] = sums.map(|lanes| lanes.iter().sum());
+    for (index, &item) in (whole.len() * LANES..).zip(tail) {
+        let terms = terms(item, weights.map_or(1.0, |weights| weights[index]));
+        (0..N).for_each(|part| totals[part] += terms[part]);
+    }
+    totals
+}

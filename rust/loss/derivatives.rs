@@ -1,0 +1,206 @@
+//! Each loss's value, gradient and Hessian, in loops that vectorise.
+
+use super::Loss;
+use super::link::two_probabilities;
+use crate::kernels::{Cpu, exp, ln};
+
+/// `-ln ε`. As in scikit-learn, a row's log loss is capped, so that one unseen class hides nothing.
+const MAX_LOG_LOSS: f64 = 36.043_653_389_117_15;
+/// Keeps a mean that has run away from overflowing the sums.
+const MAX_LOG_MEAN: f64 = 300.0;
+
+/// Some rows, and room for what a loss says of them. Classes are given by their numbers.
+struct Rows<'a> {
+    labels: &'a [f64],
+    scores: &'a [f64],
+    derivatives: &'a mut [[f64; 2]],
+    losses: &'a mut [f64],
+}
+
+impl Loss {
+    /// Fills `derivatives`, laid out as the outputs × rows of `scores`, and each row's loss.
+    ///
+    /// The loss is the one that people quote. Squared error and deviance are twice the function
+    /// that is differentiated. Huber's loss bends at `bends[0]` for its derivatives, which follow
+    /// the residuals, and at `bends[1]` for its value, which must be comparable between rounds.
+    pub fn evaluate(
+        self,
+        cpu: Cpu,
+        (labels, scores): (&[f64], &[f64]),
+        bends: [f64; 2],
+        (derivatives, losses): (&mut [[f64; 2]], &mut [f64]),
+    ) {
+        let rows = Rows { labels, scores, derivatives, losses };
+        cpu.vectorize(
+            #[inline(always)]
+            || match self {
+                Self::Squared => rows.fill(|y, score| [score - y, 1.0, (score - y) * (score - y)]),
+                Self::Absolute => rows.fill(|y, score| pinball(score - y, 1.0, 1.0)),
+                Self::Quantile(q) => rows.fill(|y, score| pinball(score - y, 1.0 - q, q)),
+                Self::Huber(_) => rows.fill(|y, score| huber(score - y, bends)),
+                Self::Tweedie(1.0) => rows.fill(
+                    #[inline(always)]
+                    |y, score| poisson(y, score),
+                ),
+                Self::Tweedie(2.0) => rows.fill(
+                    #[inline(always)]
+                    |y, score| gamma(y, score),
+                ),
+                Self::Tweedie(power) => rows.fill(
+                    #[inline(always)]
+                    |y, score| tweedie(y, score, power),
+                ),
+                Self::Logistic => rows.fill(
+                    #[inline(always)]
+                    |y, score| logistic(y, score),
+                ),
+                Self::Softmax => rows.softmax(),
+            },
+        );
+    }
+}
+
+impl Rows<'_> {
+    /// `row` gives the gradient, the Hessian and the loss.
+    #[inline(always)]
+    fn fill(self, row: impl Fn(f64, f64) -> [f64; 3]) {
+        let outputs = self.derivatives.iter_mut().zip(self.losses);
+        for ((pair, loss), (&y, &score)) in outputs.zip(self.labels.iter().zip(self.scores)) {
+            let [gradient, hessian, value] = row(y, score);
+            (*pair, *loss) = ([gradient, hessian], value);
+        }
+    }
+
+    /// Twice the diagonal of the Hessian bounds the whole of it, so the classes can step at once.
+    #[inline(always)]
+    fn softmax(self) {
+        const RUN: usize = 256;
+
+        let n_rows = self.labels.len();
+        for start in (0..n_rows).step_by(RUN) {
+            let run = start..n_rows.min(start + RUN);
+            let labels = &self.labels[run.clone()];
+            let [mut highest, mut totals, mut own] = [[f64::MIN; RUN], [0.0; RUN], [0.0; RUN]];
+            for scores in self.scores.chunks(n_rows) {
+                for (highest, &score) in highest.iter_mut().zip(&scores[run.clone()]) {
+                    *highest = if score > *highest { score } else { *highest };
+                }
+            }
+            for (scores, pairs) in
+                self.scores.chunks(n_rows).zip(self.derivatives.chunks_mut(n_rows))
+            {
+                let rows = pairs[run.clone()].iter_mut().zip(&scores[run.clone()]);
+                for ((pair, &score), (total, highest)) in rows.zip(totals.iter_mut().zip(&highest))
+                {
+                    *pair = [exp(score - highest); 2];
+                    *total += pair[0];
+                }
+            }
+            for (class, pairs) in self.derivatives.chunks_mut(n_rows).enumerate() {
+                let rows = pairs[run.clone()].iter_mut().zip(labels);
+                for ((pair, &label), (own, total)) in rows.zip(own.iter_mut().zip(&totals)) {
+                    let (p, y) = (pair[0] / total, if label == class as f64 { 1.0 } else { 0.0 });
+                    *pair = [p - y, 2.0 * p * (1.0 - p)];
+                    *own += p * y;
+                }
+            }
+            for (loss, &own) in self.losses[run].iter_mut().zip(&own) {
+                *loss = at_most(-ln(own), MAX_LOG_LOSS);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn at_most(x: f64, limit: f64) -> f64 {
+    if x < limit { x } else { limit }
+}
+
+#[inline(always)]
+fn pinball(excess: f64, above: f64, below: f64) -> [f64; 3] {
+    let slope = if excess > 0.0 {
+        above
+    } else if excess < 0.0 {
+        -below
+    } else {
+        0.0
+    };
+    [slope, 1.0, slope * excess]
+}
+
+#[inline(always)]
+fn huber(excess: f64, [bend, reported_bend]: [f64; 2]) -> [f64; 3] {
+    let inner = at_most(excess.abs(), reported_bend);
+    [at_most(excess.abs(), bend).copysign(excess), 1.0, inner * (excess.abs() - inner / 2.0)]
+}
+
+#[inline(always)]
+fn poisson(y: f64, score: f64) -> [f64; 3] {
+    let mean = exp(at_most(score, MAX_LOG_MEAN));
+    [mean - y, mean, 2.0 * (y * (ln(y) - score) - y + mean)]
+}
+
+#[inline(always)]
+fn gamma(y: f64, score: f64) -> [f64; 3] {
+    let log_ratio = ln(y) - score;
+    let ratio = exp(at_most(log_ratio, MAX_LOG_MEAN));
+    [1.0 - ratio, ratio, 2.0 * (ratio - log_ratio - 1.0)]
+}
+
+#[inline(always)]
+fn tweedie(y: f64, score: f64, power: f64) -> [f64; 3] {
+    let (low, high) = (1.0 - power, 2.0 - power);
+    let observed = y * exp(at_most(low * score, MAX_LOG_MEAN));
+    let expected = exp(at_most(high * score, MAX_LOG_MEAN));
+    let saturated = if y > 0.0 { exp(high * ln(y)) / (low * high) } else { 0.0 };
+    let deviance = 2.0 * (saturated - observed / low + expected / high);
+    [expected - observed, high * expected - low * observed, deviance]
+}
+
+#[inline(always)]
+fn logistic(y: f64, score: f64) -> [f64; 3] {
+    let ([first, second], inverse_of_larger) = two_probabilities(score);
+    let against = if y > 0.0 { -score } else { score };
+    let loss = ln(inverse_of_larger) + if against > 0.0 { against } else { 0.0 };
+    [if y > 0.0 { -first } else { second }, first * second, at_most(loss, MAX_LOG_LOSS)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The derivatives and the loss of one row.
+    fn row(loss: Loss, y: f64, scores: &[f64]) -> (Vec<[f64; 2]>, f64) {
+        let (mut pairs, mut value) = (vec![[0.0; 2]; scores.len()], [0.0]);
+        loss.evaluate(Cpu::current().unwrap(), (&[y], scores), [0.7; 2], (&mut pairs, &mut value));
+        (pairs, value[0])
+    }
+
+    #[test]
+    fn derivatives_equal_numerical_ones() {
+        use Loss::*;
+        const STEP: f64 = 1e-6;
+
+        let losses = [Squared, Absolute, Huber(0.9), Quantile(0.2), Logistic, Softmax];
+        for loss in losses.into_iter().chain([1.0, 1.4, 2.0].map(Tweedie)) {
+            let halved = if matches!(loss, Squared | Tweedie(_)) { 0.5 } else { 1.0 };
+            for (y, score) in
+                [0.0, 1.0].into_iter().flat_map(|y| [-2.1, 0.4, 1.3, 3.0].map(|s| (y, s)))
+            {
+                let y = if loss == Tweedie(2.0) { y + 0.5 } else { y };
+                let width = if loss == Softmax { 3 } else { 1 };
+                let at = |shift: f64| row(loss, y, &[score + shift, 0.2, -0.5][..width]);
+                let (above, below, [gradient, hessian]) = (at(STEP), at(-STEP), at(0.0).0[0]);
+                let slope = halved * (above.1 - below.1) / (2.0 * STEP);
+                assert!((gradient - slope).abs() < 1e-7, "{loss:?} at {y}, {score}");
+                let curvature = (above.0[0][0] - below.0[0][0]) / (2.0 * STEP);
+                let expected = match loss {
+                    Absolute | Huber(_) | Quantile(_) => 1.0,
+                    Softmax => 2.0 * curvature,
+                    _ => curvature,
+                };
+                assert!((hessian - expected).abs() < 1e-7, "{loss:?} at {y}, {score}");
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What every fitted model is at heart: trees whose leaves add up.
+
+mod bytewise;
+mod member;
+mod stats;
+mod trees;
+
+pub use member::{Member, Voting};
+pub use stats::NodeStats;
+pub use trees::Trees;

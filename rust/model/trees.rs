@@ -1,0 +1,119 @@
+//! A list of trees, and what they say about new rows.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::bytewise::Bytewise;
+use super::{Member, Voting};
+use crate::criterion::Impurity;
+use crate::data::{FeatureKind, Table};
+use crate::error::{Result, ensure};
+use crate::parallel::Control;
+use crate::predict::for_each_block;
+
+/// Trees over the same features, whose opinions are added.
+pub struct Trees {
+    kinds: Vec<FeatureKind>,
+    width: usize,
+    pub(super) voting: Voting,
+    pub(super) impurity: Impurity,
+    members: Vec<Arc<Member>>,
+    bytewise: OnceLock<Option<Bytewise>>,
+}
+
+impl Trees {
+    pub(crate) fn new(
+        kinds: Vec<FeatureKind>,
+        width: usize,
+        (voting, impurity): (Voting, Impurity),
+        members: Vec<Arc<Member>>,
+    ) -> Self {
+        Self { kinds, width, voting, impurity, members, bytewise: OnceLock::new() }
+    }
+
+    /// The kind of each feature.
+    pub fn kinds(&self) -> &[FeatureKind] {
+        &self.kinds
+    }
+
+    /// The number of sums for a row: one per class or score, or one.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// What a member's opinion is.
+    pub fn voting(&self) -> Voting {
+        self.voting
+    }
+
+    /// The trees.
+    pub fn members(&self) -> &[Arc<Member>] {
+        &self.members
+    }
+
+    /// Rows × [`Trees::width`]: the opinions of the members `trees`, added in order.
+    pub fn sums(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<f64>> {
+        self.check(table, &trees)?;
+        // Coding the rows pays only if many rows go through a good share of the trees.
+        if table.n_rows() >= Bytewise::MIN_ROWS
+            && trees.len() * 16 >= self.members.len()
+            && let Some(bytewise) = self.bytewise.get_or_init(|| Bytewise::new(self))
+        {
+            return bytewise.sums(table, trees, control);
+        }
+        self.visit(table, trees, self.width, control, |_, member, id, sums| {
+            member.add_opinion(member.leaf_number(id), self.voting, sums);
+        })
+    }
+
+    /// Rows × trees: each member's [`Member::prediction`].
+    pub fn predict_trees(
+        &self,
+        table: &Table,
+        trees: Range<usize>,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        self.visit(table, trees.clone(), trees.len(), control, |position, member, id, row| {
+            row[position] = member.prediction(member.leaf_number(id));
+        })
+    }
+
+    /// Rows × trees: the node id of the leaf that each row reaches.
+    pub fn apply(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<i64>> {
+        self.visit(table, trees.clone(), trees.len(), control, |position, _, id, row| {
+            row[position] = id.into();
+        })
+    }
+
+    /// Checks that the table and the range of trees suit the model.
+    pub fn check(&self, table: &Table, trees: &Range<usize>) -> Result<()> {
+        ensure!(table.kinds() == self.kinds, "the table's columns are not the model's");
+        let n_trees = self.members.len();
+        ensure!(!trees.is_empty() && trees.end <= n_trees, "the model has {n_trees} trees");
+        Ok(())
+    }
+
+    /// Calls `record` with each member's position, the member, a leaf's id and its row's output.
+    fn visit<T: Clone + Default + Send>(
+        &self,
+        table: &Table,
+        trees: Range<usize>,
+        width: usize,
+        control: &Control,
+        record: impl Fn(usize, &Member, u32, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        self.check(table, &trees)?;
+        for_each_block(table, width, |block, output| {
+            let n_rows = output.len() / width;
+            for (position, member) in self.members[trees.clone()].iter().enumerate() {
+                control.check()?;
+                member.leaves.warm(n_rows);
+                let ids = block.leaf_ids(&member.tree);
+                for (&id, row) in ids.iter().zip(output.chunks_mut(width)) {
+                    record(position, member, id, row);
+                }
+            }
+            Ok(())
+        })
+    }
+}

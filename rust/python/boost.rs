@@ -1,0 +1,167 @@
+//! Gradient boosting for Python: runs, their callbacks, and scores.
+
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pythonize::depythonize;
+
+use super::arrays::{Cells, Output, TargetArrays, Vector, copy, matrix};
+use super::model::{PyModel, Query};
+use super::runner::run;
+use crate::boost::{self, BoostJob, Booster, CustomLoss, Judge, Rows, Run};
+use crate::data::{FeatureKind, Table};
+use crate::error::{Error, Result};
+use crate::format::Model;
+use crate::loss::Link;
+use crate::model::Trees;
+use crate::parallel::Control;
+
+type Offsets<'py> = Option<PyReadonlyArray1<'py, f64>>;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct JobDict<'py> {
+    kinds: Bound<'py, PyAny>,
+    training: (Cells<'py>, TargetArrays<'py>, Offsets<'py>),
+    validation: Option<(Cells<'py>, TargetArrays<'py>, Offsets<'py>)>,
+    /// `None` for the loss, a metric, or a function.
+    judge: Option<Bound<'py, PyAny>>,
+    settings: Bound<'py, PyAny>,
+    /// A function, and the starting scores.
+    custom: Option<(Py<PyAny>, Option<Vec<f64>>)>,
+}
+
+/// A booster in the making.
+#[pyclass(name = "Run", module = "hornbeam._native")]
+pub struct PyRun(Run);
+
+#[pymethods]
+impl PyRun {
+    #[new]
+    fn new(
+        py: Python,
+        job: JobDict,
+        earlier: Option<&PyModel>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Self> {
+        let kinds: Vec<FeatureKind> = depythonize(&job.kinds)?;
+        let (cells, target, offsets) = job.training;
+        let table = cells.table(&kinds)?;
+        let (held_cells, held) =
+            job.validation.map(|(cells, y, offsets)| (cells, (y, offsets))).unzip();
+        let held_table = held_cells.as_ref().map(|cells| cells.table(&kinds)).transpose()?;
+        let judge = read_judge(job.judge)?;
+        let job = BoostJob {
+            training: rows(&table, (target, offsets)),
+            validation: held_table
+                .as_ref()
+                .zip(held)
+                .map(|(table, held)| (rows(table, held), judge)),
+            settings: depythonize(&job.settings)?,
+            custom: job.custom.map(|(function, start)| custom_loss(function, start)),
+            earlier: earlier.map(PyModel::booster).transpose()?,
+        };
+        run(py, n_jobs, None, |control| Run::new(job, control)).map(Self)
+    }
+
+    fn model(&self, n_rounds: usize) -> PyResult<PyModel> {
+        Ok(PyModel(Model::Booster(self.0.booster(n_rounds)?)))
+    }
+
+    fn best_outputs<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
+        PyArray1::from_vec(py, self.0.best_outputs())
+    }
+}
+
+/// Advances the runs together. Returns their records, and the best number of rounds.
+#[pyfunction]
+pub fn advance<'py>(
+    mut runs: Vec<PyRefMut<PyRun>>,
+    schedule: &Bound<'py, PyAny>,
+    n_jobs: Option<isize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Vector<'py, f64>, usize)> {
+    let (py, schedule) = (schedule.py(), depythonize(schedule)?);
+    let mut runs: Vec<&mut Run> = runs.iter_mut().map(|run| &mut run.0).collect();
+    let history =
+        run(py, n_jobs, progress.as_ref(), |control| boost::boost(&mut runs, schedule, control))?;
+    Ok((PyArray1::from_vec(py, history.records.into_flattened()), history.best_rounds))
+}
+
+/// The scores of some rows, or the predictions that they stand for.
+#[pyfunction]
+pub fn boosted<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    query: Query,
+    offsets: Offsets,
+    responds: bool,
+) -> Output<'py, f64> {
+    let (booster, offsets) = (model.booster()?, offsets.map(copy));
+    let predict = |trees: &Trees, table: &Table, range, control: &Control| {
+        finish(booster, trees.sums(table, range, control)?, offsets, responds)
+    };
+    query.answer(py, booster.trees(), predict, width(booster, responds))
+}
+
+/// As [`boosted`], from the trees' sums.
+#[pyfunction]
+pub fn boosted_from_sums<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    sums: PyReadonlyArray2<f64>,
+    offsets: Offsets,
+    responds: bool,
+) -> Output<'py, f64> {
+    let (booster, sums) = (model.booster()?, sums.as_array().iter().copied().collect());
+    matrix(py, finish(booster, sums, offsets.map(copy), responds)?, width(booster, responds))
+}
+
+fn finish(
+    booster: &Booster,
+    sums: Vec<f64>,
+    offsets: Option<Vec<f64>>,
+    responds: bool,
+) -> Result<Vec<f64>> {
+    let scores = booster.scores(sums, offsets.as_deref())?;
+    if responds { booster.respond(scores) } else { Ok(scores) }
+}
+
+fn width(booster: &Booster, responds: bool) -> usize {
+    if responds && booster.head().link == Link::Logit { 2 } else { booster.trees().width() }
+}
+
+fn rows<'a>(table: &'a Table<'a>, (target, offsets): (TargetArrays, Offsets)) -> Rows<'a> {
+    Rows { table, target: target.into(), offsets: offsets.map(copy) }
+}
+
+fn read_judge(judge: Option<Bound<PyAny>>) -> PyResult<Judge> {
+    Ok(match judge {
+        None => Judge::Loss,
+        Some(function) if function.is_callable() => {
+            let function = function.unbind();
+            Judge::Custom(Box::new(move |outputs| {
+                call(&function, outputs, |score| score.extract())
+            }))
+        }
+        Some(metric) => Judge::Metric(depythonize(&metric)?),
+    })
+}
+
+fn custom_loss(function: Py<PyAny>, start: Option<Vec<f64>>) -> CustomLoss {
+    let read = |result: Bound<PyAny>| {
+        let (gradients, hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
+            result.extract()?;
+        Ok(gradients.as_array().iter().zip(hessians.as_array()).map(|(&g, &h)| [g, h]).collect())
+    };
+    CustomLoss { derivatives: Box::new(move |scores| call(&function, scores, read)), start }
+}
+
+/// Calls a Python function from any thread. Its exception travels back as an [`Error`].
+fn call<T>(
+    function: &Py<PyAny>,
+    values: Vec<f64>,
+    read: impl Fn(Bound<PyAny>) -> PyResult<T>,
+) -> Result<T> {
+    Python::attach(|py| read(function.bind(py).call1((PyArray1::from_vec(py, values),))?))
+        .map_err(|exception| Error::Callback(Box::new(exception)))
+}

@@ -1,0 +1,159 @@
+//! The `Model` class: what can be asked of any fitted model.
+
+use std::ops::Range;
+
+use numpy::Element;
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pythonize::pythonize;
+
+use super::arrays::{Cells, Output, matrix};
+use super::nodes::Nodes;
+use super::runner::{run, run_sized};
+use crate::boost::Booster;
+use crate::data::Table;
+use crate::error::Result;
+use crate::forest::Forest;
+use crate::format::{self, Model};
+use crate::inspect;
+use crate::model::Trees;
+use crate::parallel::Control;
+
+/// A fitted model. It never changes, so threads can share it.
+#[pyclass(frozen, name = "Model", module = "hornbeam._native")]
+pub struct PyModel(pub Model);
+
+#[pymethods]
+impl PyModel {
+    #[staticmethod]
+    fn from_bytes<'a>(py: Python, data: &'a [u8]) -> PyResult<(Self, &'a str)> {
+        let (model, metadata) = py.detach(|| format::read(data))?;
+        Ok((Self(model), metadata))
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>, metadata: &str, compact: bool) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &py.detach(|| format::write(&self.0, metadata, compact)))
+    }
+
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.0.trees().members().len()
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.trees().width()
+    }
+
+    #[getter]
+    fn kinds<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.0.trees().kinds())?)
+    }
+
+    #[getter]
+    fn settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(match &self.0 {
+            Model::Forest(forest) => pythonize(py, forest.settings())?,
+            Model::Booster(booster) => pythonize(py, booster.head())?,
+        })
+    }
+
+    #[getter]
+    fn says(&self) -> Vec<f64> {
+        self.0.trees().members().iter().map(|member| member.say).collect()
+    }
+
+    fn member(&self, index: usize, output: usize) -> PyResult<Self> {
+        let member = match &self.0 {
+            Model::Forest(forest) => forest.member(index),
+            Model::Booster(booster) => Forest::of_steps(booster.trees(), index, output),
+        };
+        member.map(Self::from).ok_or_else(|| PyIndexError::new_err(index))
+    }
+
+    fn nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Nodes<'py>> {
+        let member =
+            self.0.trees().members().get(index).ok_or_else(|| PyIndexError::new_err(index))?;
+        Nodes::new(py, self.0.trees(), member)
+    }
+
+    fn sums<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
+        query.answer(py, self.0.trees(), Trees::sums, self.width())
+    }
+
+    fn predict_trees<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
+        query.answer(py, self.0.trees(), Trees::predict_trees, query.trees().len())
+    }
+
+    fn apply<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, i64> {
+        query.answer(py, self.0.trees(), Trees::apply, query.trees().len())
+    }
+
+    fn impurity_decreases<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Output<'py, f64> {
+        self.by_tree(py, n_jobs, |control| inspect::impurity_decreases(self.0.trees(), control))
+    }
+
+    fn split_counts<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Output<'py, f64> {
+        self.by_tree(py, n_jobs, |control| inspect::split_counts(self.0.trees(), control))
+    }
+}
+
+impl PyModel {
+    pub fn forest(&self) -> PyResult<&Forest> {
+        match &self.0 {
+            Model::Forest(forest) => Ok(forest),
+            Model::Booster(_) => Err(PyTypeError::new_err("this model is a booster")),
+        }
+    }
+
+    pub fn booster(&self) -> PyResult<&Booster> {
+        match &self.0 {
+            Model::Booster(booster) => Ok(booster),
+            Model::Forest(_) => Err(PyTypeError::new_err("this model is not a booster")),
+        }
+    }
+
+    /// A matrix with a row per tree.
+    pub fn by_tree<'py, T: Element>(
+        &self,
+        py: Python<'py>,
+        n_jobs: Option<isize>,
+        compute: impl FnOnce(&Control) -> Result<Vec<T>> + Send,
+    ) -> Output<'py, T> {
+        let values = run(py, n_jobs, None, compute)?;
+        let width = values.len() / self.n_trees();
+        matrix(py, values, width)
+    }
+}
+
+impl From<Forest> for PyModel {
+    fn from(forest: Forest) -> Self {
+        Self(Model::Forest(forest))
+    }
+}
+
+/// Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`.
+#[derive(FromPyObject)]
+pub struct Query<'py>(Cells<'py>, usize, usize, Option<isize>);
+
+impl Query<'_> {
+    fn trees(&self) -> Range<usize> {
+        self.1..self.2
+    }
+
+    pub fn answer<'py, T: Element>(
+        &self,
+        py: Python<'py>,
+        trees: &Trees,
+        predict: impl FnOnce(&Trees, &Table, Range<usize>, &Control) -> Result<Vec<T>> + Send,
+        width: usize,
+    ) -> Output<'py, T> {
+        let Self(cells, _, _, n_jobs) = self;
+        let (table, range) = (cells.table(trees.kinds())?, self.trees());
+        let steps = table.n_rows().saturating_mul(range.len() + trees.kinds().len() / 16);
+        let values =
+            run_sized(py, *n_jobs, steps, |control| predict(trees, &table, range, control))?;
+        matrix(py, values, width)
+    }
+}
