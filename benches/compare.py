@@ -3,18 +3,26 @@
 import argparse
 import platform
 import time
+import warnings
 from collections.abc import Callable
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+import boosters
+import forests
 import pandas as pd
 import tables
-from contenders import MODELS, Fit
+from tables import Fit
 
+MODELS = forests.MODELS | boosters.MODELS
 TABLES = ["credit_default", "adult", "california_housing", "covertype"]
-PACKAGES = {"hornbeam", "scikit-learn", "scikit-learn-intelex", "ydf"}
+PEERS = "catboost hessboost lightgbm scikit-learn scikit-learn-intelex xgboost xgboost-cpu ydf"
+DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared/data"
 PREDICTIONS_PER_FIT = 3
+SINGLE_ROWS = 30
+# Its symmetric trees are another kind of model, so its predictions are shown but not raced.
+OTHER_KIND = "CatBoost"
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -23,26 +31,54 @@ def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def measure(contenders: dict[str, Fit], name: str, options: argparse.Namespace) -> pd.DataFrame:
+def measure(
+    model: str, contenders: dict[str, Fit], name: str, options: argparse.Namespace
+) -> pd.DataFrame:
     """Median times and mean test error by library. Each round has its own split and seed."""
-    records = []
+    records, contenders, started = [], dict(contenders), time.monotonic()
     for seed in range(options.rounds):
-        data = tables.load(options.data, name, seed)
-        for library, fit in contenders.items():
-            fit_seconds, predict = timed(fit, data, options.threads, seed)
-            runs = [timed(predict, data.X_test) for _ in range(PREDICTIONS_PER_FIT)]
-            predict_seconds = min(seconds for seconds, _ in runs)
-            records.append((library, fit_seconds, 1e3 * predict_seconds, data.error(runs[0][1])))
-    frame = pd.DataFrame(records, columns=["library", "fit s", "predict ms", "test error"])
-    how = {"fit s": "median", "predict ms": "median", "test error": "mean"}
-    return frame.groupby("library", sort=False).agg(how)
+        data = tables.load(options.data, name, seed, as_frame=model.endswith("frame"))
+        if model == "adaboost" and not data.n_classes:
+            break
+        for library, fit in list(contenders.items()):
+            try:
+                fit_seconds, ways = timed(fit, data, options.threads, seed)
+            except ValueError as refusal:
+                print(f"{library} refuses {name}: {str(refusal)[:100]}")
+                del contenders[library]
+                continue
+            for way, predict in (ways if isinstance(ways, dict) else {library: ways}).items():
+                runs = [timed(predict, data.X_test) for _ in range(PREDICTIONS_PER_FIT)]
+                row = data.X_test[:1]
+                records.append(
+                    {
+                        "library": way,
+                        "fit s": fit_seconds if way == library else None,
+                        "predict ms": 1e3 * min(seconds for seconds, _ in runs),
+                        "one row µs": 1e6 * min(timed(predict, row)[0] for _ in range(SINGLE_ROWS)),
+                        "test error": data.error(runs[0][1], model.startswith("boosting")),
+                    }
+                )
+        if time.monotonic() - started > options.seconds:
+            break
+    if not records:
+        return pd.DataFrame()
+    by_library = pd.DataFrame(records).groupby("library", sort=False)
+    return by_library.median().assign(
+        **{"test error": by_library["test error"].mean()}, rounds=by_library.size()
+    )
 
 
 def verdict(results: pd.DataFrame) -> str:
     own, peers = results.iloc[0], results.iloc[1:]
+    alike = peers.drop(index=OTHER_KIND, errors="ignore")
     ratios = [
-        f"{column.split()[0]} {peers[column].min() / own[column]:.2f}x ({peers[column].idxmin()})"
-        for column in ("fit s", "predict ms")
+        f"{title} {rivals[column].min() / own[column]:.2f}x ({rivals[column].idxmin()})"
+        for title, column, rivals in (
+            ("fit", "fit s", peers),
+            ("predict", "predict ms", alike),
+            ("one row", "one row µs", peers),
+        )
     ]
     error = own["test error"] / peers["test error"].iloc[0] - 1
     return f"against the fastest peer: {', '.join(ratios)}; error {error:+.1%} ({peers.index[0]})"
@@ -50,25 +86,31 @@ def verdict(results: pd.DataFrame) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    default_data = Path(__file__).resolve().parents[2] / "shared/data"
-    parser.add_argument("--data", type=Path, default=default_data, help="has catalog.json")
+    parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="has catalog.json")
     parser.add_argument("--tables", nargs="+", default=TABLES)
-    parser.add_argument("--models", nargs="+", default=["forest"], choices=MODELS)
+    parser.add_argument("--models", nargs="+", default=["forest", "boosting"], choices=MODELS)
     parser.add_argument("--skip", nargs="+", default=[], metavar="PEER")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=60, help="no new round starts after these")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--csv", type=Path, help="a file to append the results to")
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
 
-    installed = {f"{d.name} {d.version}" for d in distributions() if d.name in PACKAGES}
+    installed = {f"{d.name} {d.version}" for d in distributions() if d.name in PEERS.split()}
     print(f"Python {platform.python_version()}, {', '.join(sorted(installed))}")
     for model in options.models:
         contenders = {name: fit for name, fit in MODELS[model].items() if name not in options.skip}
         for name in options.tables:
-            results = measure(contenders, name, options)
+            if (results := measure(model, contenders, name, options)).empty:
+                continue
             print(f"\n{model} on {name}, {options.threads} threads")
-            print(results.rename_axis(None).to_string(float_format="{:.4g}".format))
+            print(results.rename_axis(None).to_string(float_format="{:.4g}".format), flush=True)
             if len(results) > 1:
                 print(verdict(results), flush=True)
+            if options.csv:
+                rows = results.reset_index().assign(model=model, table=name)
+                rows.to_csv(options.csv, mode="a", index=False, header=not options.csv.exists())
 
 
 if __name__ == "__main__":

@@ -9,8 +9,12 @@ pub enum Error {
     /// The bytes are not a model that this version can read.
     #[error("cannot load the model: {0}")]
     Format(String),
-    /// A result is too large for the memory at hand.
-    #[error("cannot allocate {0} bytes; work on fewer rows at a time")]
+    /// A fit or a result needs this many more bytes than are at hand.
+    #[error(
+        "this needs about {} MB more memory than it has so far, which is not available; \
+         use fewer rows, or fewer or smaller trees",
+        .0.div_ceil(1_000_000)
+    )]
     OutOfMemory(usize),
     /// A function that the caller supplied failed.
     #[error(transparent)]
@@ -33,14 +37,3 @@ macro_rules! ensure {
     };
 }
 pub(crate) use ensure;
-
-/// A `rows` × `columns` buffer of default values, or an error where `vec!` would abort.
-pub(crate) fn try_buffer<T: Clone + Default>(rows: usize, columns: usize) -> Result<Vec<T>> {
-    let len = rows.saturating_mul(columns);
-    let mut buffer = Vec::new();
-    buffer
-        .try_reserve_exact(len)
-        .map_err(|_| Error::OutOfMemory(len.saturating_mul(size_of::<T>())))?;
-    buffer.resize(len, T::default());
-    Ok(buffer)
-}

@@ -5,6 +5,7 @@
 pub mod error;
 pub mod kernels;
 pub mod limits;
+mod memory;
 pub mod parallel;
 pub mod rng;
 

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result, try_buffer};
+use crate::error::{Error, Result};
 use crate::limits::MAX_THREADS;
+use crate::memory::try_buffer;
 
 /// Lets another thread watch and stop a long call.
 #[derive(Default)]
@@ -84,21 +85,22 @@ pub fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
 pub fn for_each_ordered<T: Send>(
     indices: Range<usize>,
     produce: impl Fn(usize) -> Result<T> + Sync,
-    consume: impl FnMut(T) + Send,
+    consume: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
     let unclaimed = AtomicUsize::new(indices.start);
     let turnstile = Mutex::new((indices.start, BTreeMap::new(), consume));
+    let stop = |_: &Error| unclaimed.store(indices.end, Relaxed);
     let work = |_| loop {
         let index = unclaimed.fetch_add(1, Relaxed);
         if index >= indices.end {
             return Ok(());
         }
-        let result = produce(index).inspect_err(|_| unclaimed.store(indices.end, Relaxed))?;
+        let result = produce(index).inspect_err(stop)?;
         let (next, waiting, consume) =
             &mut *turnstile.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.insert(index, result);
         while let Some(result) = waiting.remove(next) {
-            consume(result);
+            consume(result).inspect_err(stop)?;
             *next += 1;
         }
     };
@@ -180,14 +182,21 @@ mod tests {
             std::thread::sleep(std::time::Duration::from_micros(index as u64 * 37 % 200));
             Ok(index)
         };
-        pool(7).unwrap().install(|| for_each_ordered(3..200, uneven, |i| seen.push(i))).unwrap();
+        let keep = |index| {
+            seen.push(index);
+            Ok(())
+        };
+        pool(7).unwrap().install(|| for_each_ordered(3..200, uneven, keep)).unwrap();
         assert_eq!(seen, (3..200).collect::<Vec<_>>());
     }
 
     #[test]
     fn an_error_ends_the_work() {
         let fail_at_five = |index| if index == 5 { Err(Error::Interrupted) } else { Ok(index) };
-        let result = for_each_ordered(0..1000, fail_at_five, |index| assert!(index < 5));
+        let result = for_each_ordered(0..1000, fail_at_five, |index| {
+            assert!(index < 5);
+            Ok(())
+        });
         assert!(matches!(result, Err(Error::Interrupted)));
     }
 }

@@ -1,11 +1,14 @@
 import json
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+matplotlib.use("Agg")
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_common)

@@ -13,8 +13,9 @@ from sklearn.base import is_classifier
 
 ENSEMBLE_CLASSIFIERS = [hb.BaggingClassifier, hb.RandomForestClassifier, hb.ExtraTreesClassifier]
 ENSEMBLE_REGRESSORS = [hb.BaggingRegressor, hb.RandomForestRegressor, hb.ExtraTreesRegressor]
-CLASSIFIERS = [hb.DecisionTreeClassifier, *ENSEMBLE_CLASSIFIERS]
-REGRESSORS = [hb.DecisionTreeRegressor, *ENSEMBLE_REGRESSORS]
+BOOSTERS = [hb.AdaBoostClassifier, hb.GradientBoostingClassifier, hb.GradientBoostingRegressor]
+CLASSIFIERS = [hb.DecisionTreeClassifier, *ENSEMBLE_CLASSIFIERS, *BOOSTERS[:2]]
+REGRESSORS = [hb.DecisionTreeRegressor, *ENSEMBLE_REGRESSORS, BOOSTERS[2]]
 ESTIMATORS = CLASSIFIERS + REGRESSORS
 
 

@@ -2,10 +2,13 @@
 
 from importlib.metadata import version
 
+from hornbeam import metrics, plot
 from hornbeam._data.columns import NewLevelWarning
 from hornbeam._load import load
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
+from hornbeam._shap import ShapValues
 from hornbeam.adaboost import AdaBoostClassifier
+from hornbeam.baseline import LogisticBaseline, logistic_baseline
 from hornbeam.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from hornbeam.forest import (
     BaggingClassifier,
@@ -15,6 +18,7 @@ from hornbeam.forest import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from hornbeam.selection import Spread, Tuning, compare, prediction_spread, tune
 from hornbeam.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 __version__ = version("hornbeam")
@@ -30,9 +34,19 @@ __all__ = [
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "LogisticBaseline",
     "NewLevelWarning",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RegressorOutOfBag",
+    "ShapValues",
+    "Spread",
+    "Tuning",
+    "compare",
     "load",
+    "logistic_baseline",
+    "metrics",
+    "plot",
+    "prediction_spread",
+    "tune",
 ]

@@ -9,10 +9,12 @@ import pandas as pd
 
 from hornbeam import _checks, _native
 from hornbeam._averaging import CLASS_CRITERION, AveragingModel
+from hornbeam._data.cells import n_rows_of, take_rows
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import setting
 from hornbeam._ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from hornbeam._fitted import Fitted
+from hornbeam._intervals import interval, scale_floor
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
 from hornbeam._sampling import leaves_rows_out, plan_sampling
 from hornbeam._types import Array, Floats, Voting
@@ -76,6 +78,24 @@ class Bagged(AveragingModel, Ensemble):
         """Training rows × trees: how often each row was drawn."""
         counts = _native.in_bag_counts(self._fitted.native, _checks.n_jobs(self.n_jobs))
         return self._fitted.restore_rows(counts.view(np.int32).T)
+
+    def proximity(self, X: Any, *, oob: bool = False) -> Floats:
+        """Rows × rows: the share of the trees in which two rows end in the same leaf.
+
+        With `oob`, `X` is the training table, and only trees that left both rows out count. The
+        result is NaN where there are none. A matrix too large for the memory raises MemoryError.
+        """
+        fitted, (cells, _) = self._fitted, self._rows(X)
+        oob, n_jobs = _checks.flag("oob", oob), _checks.n_jobs(self.n_jobs)
+        if oob and not fitted.records["leaves_rows_out"]:
+            raise ValueError("oob=True needs rows left out; set bootstrap or max_samples.")
+        if not (oob and fitted.dropped):
+            return _native.proximity(fitted.native, cells, oob, n_jobs)
+        kept = np.setdiff1d(np.arange(n_rows_of(cells)), fitted.dropped)
+        shares = _native.proximity(fitted.native, take_rows(cells, kept), oob, n_jobs)
+        padded = np.full((n_rows_of(cells),) * 2, np.nan)
+        padded[np.ix_(kept, kept)] = shares
+        return padded
 
     def _features_per_split(self, per_tree: int) -> int:
         return per_tree
@@ -163,6 +183,34 @@ class BaggedRegressor(Bagged, EnsembleRegressor):
     def oob_prediction_(self) -> Floats:
         """The out-of-bag predictions; NaN for rows never left out."""
         return self.oob_.predict()
+
+    def predict_quantiles(self, X: Any, q: Any) -> Floats:
+        """Rows × quantiles of the training targets that share leaves with each row."""
+        shares = [_checks.number("q", share, 0, 1) for share in np.ravel(q).tolist()]
+        if not shares:
+            raise ValueError("q must hold at least one quantile.")
+        return _native.quantiles(self._fitted.native, self._query(self._rows(X)), shares)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows × 2: bounds that hold about this share of new targets, wider where noise is high.
+
+        They are calibrated on the out-of-bag residuals.
+        """
+        oob = self._fitted.oob_arrays
+        if oob is None or not (is_seen := oob["counts"] > 0).any():
+            raise ValueError(
+                "predict_interval needs out-of-bag residuals. Fit with bootstrap=True or "
+                "max_samples, keep oob_score on, and do not save with compact=True."
+            )
+        sums, squares, y, counts = (
+            oob[name][is_seen] for name in ("sums", "squares", "labels", "counts")
+        )
+        floor = scale_floor(oob_spreads := np.sqrt(squares / counts))
+        ratios = np.abs(y - sums / counts) / (oob_spreads + floor)
+        means, spreads = _native.means_and_spreads(
+            self._fitted.native, self._query(self._rows(X))
+        ).T
+        return interval(means, spreads + floor, ratios, coverage)
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         facts, tables = super()._describe()

@@ -17,11 +17,13 @@ from hornbeam import _checks, _importance
 from hornbeam._data.arguments import read_column
 from hornbeam._data.table import as_table
 from hornbeam._data.training import TrainingSet, read_training_set
+from hornbeam._dependence import partial_dependence
 from hornbeam._docs import setting
 from hornbeam._files import write_atomically
 from hornbeam._fitted import Fitted
 from hornbeam._nodes import nodes_frame
 from hornbeam._scoring import Scoring
+from hornbeam._shap import ShapValues
 from hornbeam._summary import Summary
 from hornbeam._types import Array, Floats, Query, Rows
 
@@ -106,6 +108,42 @@ class Model(BaseEstimator):
         request = _importance.Request(kind, groups, by_class, scoring, n_repeats, random_state)
         return _importance.importance(self, request, X, y, sample_weight)
 
+    def shap_values(self, X: Any) -> ShapValues:
+        """Each feature's exact Shapley value for each row, with the trees' own training weights
+        standing in for the features that are left out."""
+        fitted, rows = self._fitted, self._rows(X)
+        native, flat = fitted.native, fitted.native.shap_values(self._query(rows))
+        values = flat.reshape(len(flat), len(fitted.schema.positions), native.width)
+        values, base = self._raw_from_sums(
+            values, np.tile(native.expected_sums(), (len(flat), 1)), rows
+        )
+        return ShapValues.build(values, base, rows[0], fitted.schema, fitted.classes)
+
+    def partial_dependence(
+        self,
+        X: Any,
+        features: Any,
+        *,
+        grid: Any = None,
+        grid_resolution: int = 25,
+        per_row: bool = False,
+    ) -> pd.DataFrame:
+        """The mean prediction over `X` with one or two `features` set to each point of a grid.
+
+        `grid` lists the values, in a dict by column for two. The default has up to
+        `grid_resolution` levels or quantiles. `per_row` gives every row's curve, not their mean.
+        """
+        per_row = _checks.flag("per_row", per_row)
+        return partial_dependence(
+            self._fitted,
+            self._outputs,
+            self._rows(X),
+            features,
+            grid=grid,
+            grid_resolution=grid_resolution,
+            per_row=per_row,
+        )
+
     def to_frame(self) -> pd.DataFrame:
         """One row per node, of every tree."""
         return nodes_frame(self._fitted)
@@ -178,6 +216,10 @@ class Model(BaseEstimator):
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         """Rows × classes of probabilities, or one column of predictions."""
         raise NotImplementedError
+
+    def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        """Parts of the trees' sums, and their base, on the scale of the raw prediction."""
+        return values / self._fitted.n_rounds, base / self._fitted.n_rounds
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         return read_training_set(

@@ -1,7 +1,6 @@
 """A tree's nodes for people to read: as rules, and as a frame."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +16,12 @@ _DEEPEST_INDENT = 40
 
 def rules_text(fitted: Fitted, max_depth: int | None) -> str:
     nodes = fitted.native.nodes(0)
-    predictions = _predictions(fitted, nodes)
+    predictions = predictions_of(fitted, nodes)
     legend = "node) rule, rows -> prediction"
     if fitted.classes is not None:
         legend += f" (shares of {', '.join(map(str, fitted.classes))})"
     lines = [f"{legend}; * marks a leaf"]
-    for node, rule in _walk(fitted, nodes, max_depth):
+    for node, rule in walk(fitted, nodes, max_depth):
         if fitted.classes is None:
             outcome = f"{predictions[node]:.7g}"
         else:
@@ -82,7 +81,7 @@ def _tree_columns(fitted: Fitted, index: int) -> dict[str, Array]:
 def _value_columns(fitted: Fitted, nodes: Nodes) -> dict[str, Array]:
     columns = {
         "impurity": nodes["impurity"] / nodes["weight"],
-        "prediction": _predictions(fitted, nodes),
+        "prediction": predictions_of(fitted, nodes),
     }
     for position, label in enumerate(() if fitted.classes is None else fitted.classes):
         columns[f"proba_{label}"] = nodes["value"][:, position] / nodes["weight"]
@@ -100,36 +99,51 @@ def _step_columns(fitted: Fitted, nodes: Nodes, index: int) -> dict[str, Array]:
     return columns | {"step": steps[:, 0]}
 
 
-def _predictions(fitted: Fitted, nodes: Nodes) -> Array:
+def predictions_of(fitted: Fitted, nodes: Nodes) -> Array:
     if fitted.classes is None:
         return nodes["value"][:, 0]
     proba = nodes["value"] / nodes["weight"][:, np.newaxis]
     return fitted.classes[decide(proba, fitted.settings["member_decision"])]
 
 
-def _walk(fitted: Fitted, nodes: Nodes, max_depth: int | None) -> Iterator[tuple[int, str]]:
+def walk(
+    fitted: Fitted, nodes: Nodes, max_depth: int | None, brief: bool = False
+) -> Iterator[tuple[int, str]]:
     """Each node with the rule that leads to it, parents first and left before right."""
     stack = [(0, "root")]
     while stack:
         node, rule = stack.pop()
         yield node, rule
         if (left := int(nodes["left"][node])) >= 0 and nodes["depth"][node] != max_depth:
-            left_rule, right_rule = _branch_rules(fitted, nodes, node)
+            left_rule, right_rule = _branch_rules(fitted, nodes, node, brief)
             stack += [(left + 1, right_rule), (left, left_rule)]
 
 
-def _branch_rules(fitted: Fitted, nodes: Nodes, node: int) -> tuple[str, str]:
+def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple[str, str]:
     feature = int(nodes["feature"][node])
     name, encoding = fitted.schema.names[feature], fitted.schema.encoding(feature)
     indices, threshold = nodes["right_levels"][node], float(nodes["threshold"][node])
     if indices == [] or threshold == np.inf:
         return f"{name} is not missing", f"{name} is missing"
     if indices is None:
-        bound = _shown_threshold(encoding, threshold)
+        rounded = np.format_float_positional(
+            threshold, 4 + len(f"{abs(threshold):.0f}"), fractional=False, trim="-"
+        )
+        is_rounded = brief and encoding.kind == "number" and len(rounded) < 12
+        bound = rounded if is_rounded else _shown_threshold(encoding, threshold)
         left, right = f"{name} <= {bound}", f"{name} > {bound}"
     else:
         subset = ", ".join(map(_shown_level, _named_levels(encoding, indices)))
         left, right = f"{name} not in {{{subset}}}", f"{name} in {{{subset}}}"
+        others = (
+            [index for index in range(len(encoding.levels)) if index not in set(indices)]
+            if brief
+            else []
+        )
+        if 0 < len(others) <= len(indices) + 2:
+            left = f"{name} in {{{', '.join(map(_shown_level, _named_levels(encoding, others)))}}}"
+    if brief:
+        return left, right
     if nodes["missing_goes_right"][node]:
         return left, f"{right} or missing"
     return f"{left} or missing", right
@@ -140,12 +154,7 @@ def _shown_threshold(encoding: Encoding, threshold: float) -> str:
         return repr(threshold)
     if encoding.kind == "ordered":
         return _shown_level(encoding.levels[int(threshold)])
-    span: Any = np.timedelta64(round(threshold * 1e6), "us")
-    return str(
-        pd.Timestamp(np.datetime64(0, "us") + span)
-        if encoding.kind == "date"
-        else pd.Timedelta(span)
-    )
+    return str(encoding.decode(np.array([threshold]))[0])
 
 
 def _named_levels(encoding: Encoding, indices: list[int]) -> list[Level]:

@@ -95,6 +95,13 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
         margins: Floats = shares - (1 - shares) / max(n_classes - 1, 1)
         return margins[:, 1] - margins[:, 0] if n_classes == 2 else margins
 
+    def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        n_classes = self.n_classes_
+        values = values * (1 + 1 / max(n_classes - 1, 1)) / (self.estimator_weights_.sum() or 1)
+        return np.diff(values) if n_classes == 2 else values, self._margins(base).reshape(
+            len(base), -1 if len(base) else 1
+        )
+
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         return np.asarray(
             softmax(self._fitted.native.sums(self._query(rows, n_estimators)), axis=1)

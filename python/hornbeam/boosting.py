@@ -6,11 +6,13 @@ from typing import Any
 
 from sklearn.utils import Tags
 
-from hornbeam._boosting import losses
+from hornbeam import _checks
+from hornbeam._boosting import losses, noise
 from hornbeam._boosting.base import GradientBoosting
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import documented, setting
 from hornbeam._ensemble import EnsembleClassifier, EnsembleRegressor
+from hornbeam._intervals import interval
 from hornbeam._types import Decision, Floats
 
 _FUNCTION = "or a function of (y, scores) that returns gradients and Hessians, before weighting."
@@ -76,6 +78,23 @@ class GradientBoostingRegressor(GradientBoosting, EnsembleRegressor):
     exposure: Hashable | None = setting(
         None, "A column that multiplies the mean under a log link, and is no feature."
     )
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows × 2: bounds that hold about this share of new targets, wider where noise is high.
+
+        They are calibrated on the residuals of the folds or of the validation rows.
+        """
+        records = self._fitted.row_records
+        if "ratios" not in records:
+            raise ValueError(
+                "predict_interval needs held-out residuals. Fit with cv=5, X_val or "
+                "n_estimators='auto', and do not save with compact=True."
+            )
+        rows = self._rows(X)
+        predictions = self._outputs(rows)[:, 0]
+        scales = noise.scales(records, rows[0], predictions, _checks.n_jobs(self.n_jobs))
+        bounds = interval(predictions, scales, records["ratios"], coverage)
+        return bounds.clip(min=0) if self._fitted.settings["link"] == "log" else bounds
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,12 @@ use serde::Deserialize;
 use super::Run;
 use crate::error::{Result, ensure};
 use crate::limits::MAX_TREES;
+use crate::memory::ensure_room;
 use crate::parallel::Control;
+
+const ROUNDS_PER_MEMORY_CHECK: usize = 64;
+/// Leaves room for the lists of trees and records to double.
+const HEADROOM: usize = 64 << 20;
 
 /// When to stop.
 #[derive(Clone, Copy, Deserialize)]
@@ -39,6 +44,14 @@ pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Re
     let mut least = None;
     for n_rounds in n_earlier + 1..=max_rounds {
         control.check()?;
+        if n_rounds % ROUNDS_PER_MEMORY_CHECK == 0 {
+            ensure_room(
+                HEADROOM
+                    + runs.iter().map(|run| run.bytes_per_round()).sum::<usize>()
+                        * ROUNDS_PER_MEMORY_CHECK
+                        * 2,
+            )?;
+        }
         let advance = |run: &mut &mut Run| run.advance(control);
         let records: Vec<_> =
             runs.par_iter_mut().with_max_len(1).map(advance).collect::<Result<_>>()?;

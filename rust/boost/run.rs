@@ -12,6 +12,7 @@ use crate::data::{Binning, CodedTable};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
 use crate::loss::{Loss, quantile};
+use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
 
@@ -65,6 +66,8 @@ impl Run {
         };
         ensure!(validation.as_ref().is_none_or(|(rows, _)| is_alike(rows)), "X_val is unlike X");
 
+        // Each score has its derivatives, their integers and its rows' order. Each cell has two bins.
+        ensure_room(training.table.n_rows().saturating_mul(32 + 48 * width + 2 * kinds.len()))?;
         let weights = training.target.weights.as_deref();
         let binning = settings.max_bins.map(|max_bins| Binning { max_bins, weights });
         let ground = Ground::new(CodedTable::with_bins(training.table, binning, control)?);
@@ -129,6 +132,13 @@ impl Run {
         let scores =
             self.validation.as_ref().map_or_else(Vec::new, |rows| rows.best_scores.clone());
         self.head.link.respond(self.cpu, scores, self.sheet.width)
+    }
+
+    /// About the size of the last round's trees.
+    pub(super) fn bytes_per_round(&self) -> usize {
+        let last = self.members.iter().rev().take(self.head.trees_per_round);
+        let per_leaf = 64 + 8 * self.sheet.width / self.head.trees_per_round;
+        last.map(|member| 256 + member.tree.n_leaves() * per_leaf).sum()
     }
 
     /// Adds a round. Returns the training loss, the validation loss and the judge's score.

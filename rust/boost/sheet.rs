@@ -5,10 +5,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::data::{Labels, Table, Target};
-use crate::error::{Result, ensure, try_buffer};
+use crate::error::{Result, ensure};
 use crate::histogram::Magnitudes;
 use crate::kernels::{Cpu, lane_sums};
 use crate::loss::Loss;
+use crate::memory::try_buffer;
 use crate::model::{Member, Trees};
 use crate::parallel::{Control, fill_by_rows};
 use crate::predict::Block;

@@ -7,6 +7,7 @@ use super::{Binning, FeatureKind, Key, Table};
 use crate::error::{Result, ensure};
 use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedKeys};
 use crate::limits::MAX_ROWS;
+use crate::memory::ensure_room;
 use crate::parallel::Control;
 
 /// A column's stored codes, in the narrowest integer that holds them.
@@ -115,8 +116,15 @@ impl CodedTable {
             (1..=MAX_ROWS).contains(&n_rows),
             "a fit needs from 1 to {MAX_ROWS} rows, not {n_rows}"
         );
+        // Each thread ranks a column in about 40 bytes a row. Most codes take one or two.
+        let per_row =
+            40 * rayon::current_num_threads().min(table.kinds().len()) + 2 * table.kinds().len();
+        ensure_room(n_rows.saturating_mul(per_row))?;
         let code = |cells: &mut Vec<Key>, (feature, &kind)| {
             control.check()?;
+            if n_rows >= 1 << 16 {
+                ensure_room(48 * n_rows)?;
+            }
             table.read_keys(feature, 0..n_rows, cells.iter_mut());
             Ok(CodedColumn::new(kind, cells, binning))
         };

@@ -4,19 +4,26 @@ use rayon::prelude::*;
 
 use super::{CodedColumn, CodedTable, Labels, Target, with_codes};
 
-/// A number that almost surely changes if any cell, label or weight does.
-pub fn fingerprint(table: &CodedTable, target: &Target) -> u64 {
-    let of_column = |column: &CodedColumn| {
-        let codes = with_codes!(&column.stored, stored => hash(stored, u64::from));
-        codes ^ hash(&column.keys, |key| key.0)
-    };
-    let mut parts: Vec<u64> = table.columns.par_iter().map(of_column).collect();
-    parts.push(match &target.labels {
-        Labels::Classes { classes, .. } => hash(classes, u64::from),
-        Labels::Numbers(numbers) => hash(numbers, f64::to_bits),
-    });
-    parts.extend(target.weights.iter().map(|weights| hash(weights, f64::to_bits)));
-    hash(&parts, u64::from)
+impl CodedTable {
+    /// A number that almost surely changes if any cell does.
+    pub fn fingerprint(&self) -> u64 {
+        let of_column = |column: &CodedColumn| {
+            let codes = with_codes!(&column.stored, stored => hash(stored, u64::from));
+            codes ^ hash(&column.keys, |key| key.0)
+        };
+        hash(&self.columns.par_iter().map(of_column).collect::<Vec<_>>(), u64::from)
+    }
+}
+
+impl Target {
+    /// A number that almost surely changes if any label or weight does.
+    pub fn fingerprint(&self) -> u64 {
+        let labels = match &self.labels {
+            Labels::Classes { classes, .. } => hash(classes, u64::from),
+            Labels::Numbers(numbers) => hash(numbers, f64::to_bits),
+        };
+        hash(&[labels, hash(self.weights.as_deref().unwrap_or_default(), f64::to_bits)], u64::from)
+    }
 }
 
 /// Saved models hold these hashes, so the function must never change.

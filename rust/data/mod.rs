@@ -11,7 +11,6 @@ mod target;
 pub use bins::Binning;
 pub(crate) use coded::with_codes;
 pub use coded::{CodedColumn, CodedTable, Codes};
-pub use fingerprint::fingerprint;
 pub use key::{Key, threshold_between};
 pub use table::{Column, FeatureKind, Table};
 pub use target::{Labels, Target};

@@ -58,6 +58,7 @@ impl Labels {
 }
 
 /// Labels with optional weights.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
     /// The labels.
     pub labels: Labels,

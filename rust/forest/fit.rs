@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
-use super::planter::{Approach, Planter};
-use super::{Bags, Forest, OutOfBag, Settings, Training};
-use crate::data::{CodedTable, Table, Target, fingerprint};
+use super::planter::{Approach, Planted, Planter};
+use super::{Bags, Forest, OutOfBag, Samples, Settings, Training};
+use crate::data::{CodedTable, Table, Target};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_TREES;
+use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::{Control, for_each_ordered};
 use crate::predict::Block;
 use crate::prune::Pruning;
 use crate::sample::Sampling;
+
+/// About what a thread needs to grow a full tree, and what a node then takes with its statistics.
+const WORKSPACE_BYTES_PER_ROW: usize = 200;
+const BYTES_PER_NODE: usize = 36;
 
 /// Everything about a fit except the features.
 pub struct Job {
@@ -48,16 +53,23 @@ impl Forest {
         let planter = Planter::new((&coded, &target), &settings, sampling.is_some(), control)?;
         let gathers_oob = settings.ensemble.is_some_and(|ensemble| ensemble.oob);
 
-        let fingerprint = fingerprint(&coded, &target);
-        let mut training = Training { n_rows, fingerprint, sampling: sampling.clone(), oob: None };
+        let fingerprints = [coded.fingerprint(), target.fingerprint()];
+        let mut training =
+            Training { n_rows, fingerprints, sampling: sampling.clone(), oob: None, samples: None };
         let mut members = Vec::new();
         if let Some(earlier) = earlier {
             training = earlier.check_continuation(table, &settings, &training, n_trees)?.clone();
             members = earlier.trees.members().to_vec();
-        } else if gathers_oob {
-            training.oob = Some(OutOfBag::new(target.labels.clone())?);
+        } else {
+            training.oob = gathers_oob.then(|| OutOfBag::new(target.labels.clone())).transpose()?;
+            let keeps_samples = settings.ensemble.is_some() && target.labels.n_classes().is_none();
+            training.samples =
+                keeps_samples.then(|| Samples { target: target.clone(), by_tree: Vec::new() });
         }
         control.advance(members.len());
+        let workspace =
+            n_rows * WORKSPACE_BYTES_PER_ROW * rayon::current_num_threads().min(n_trees);
+        ensure_room(workspace)?;
 
         let grow = |index| {
             let approach = match settings.ensemble {
@@ -66,18 +78,31 @@ impl Forest {
             };
             planter.grow(&bags.draw(index), approach, gathers_oob)
         };
-        let missing = members.len()..n_trees;
-        for_each_ordered(
-            missing,
-            grow,
-            keeper(&mut members, &mut training.oob, &settings, control),
-        )?;
+        let (missing, mut n_nodes) = (members.len()..n_trees, 0);
+        let keep = |Planted { member, left_out, leaf_rows }| {
+            n_nodes += member.tree.nodes().len();
+            training.oob.iter_mut().for_each(|oob| oob.add(&member, &left_out, &settings));
+            if let Some(samples) = &mut training.samples {
+                samples.by_tree.push(Arc::new(leaf_rows));
+            }
+            members.push(Arc::new(member));
+            control.advance(1);
+            // The first trees show what the others will take, long before the memory runs out.
+            let (n_new, n_left) = (members.len() - missing.start, n_trees - members.len());
+            let is_due = n_left > 0 && n_new.is_power_of_two();
+            if is_due {
+                ensure_room(workspace + n_nodes / n_new * BYTES_PER_NODE * n_left)
+            } else {
+                Ok(())
+            }
+        };
+        for_each_ordered(missing.clone(), grow, keep)?;
         let forest = Self::new(table.kinds(), target.labels.n_classes(), settings, members);
         Ok(Self { training: Some(training), ..forest })
     }
 
     /// The forest that a fit with a higher `cp` would give. Out-of-bag results are worked out
-    /// again if the training `data` is given, and are otherwise dropped.
+    /// again if the training `data` is given, and are otherwise dropped, as quantiles are.
     pub fn prune(
         &self,
         cp: f64,
@@ -88,24 +113,30 @@ impl Forest {
         settings.validate(self.trees.kinds().len(), self.n_classes)?;
         let (mut bags, mut oob, mut rows) = (None, None, Block::default());
         if let Some((table, target)) = data {
-            bags = Some(self.bags_of((table, target), "pruning with OOB results", control)?);
+            bags =
+                Some(self.bags_of((table, Some(target)), "pruning with OOB results", control)?);
             oob = Some(OutOfBag::new(target.labels.clone())?);
             rows.load(table, 0..table.n_rows());
         }
         let prune = |index: usize| {
             control.check()?;
-            let member = self.pruning(index)?.prune(cp).0;
+            let member = self.pruning(index)?.prune(cp).member;
             let left_out = bags.as_ref().map_or_else(Vec::new, |bags| bags.left_out(index));
             let mut ids = vec![0; left_out.len()];
             rows.finish_trips(&member.tree, |trip| (left_out[trip] as usize, 0), &mut ids);
             let leaves = ids.into_iter().map(|id| member.leaf_number(id) as u32);
-            let left_out = left_out.into_iter().zip(leaves).collect();
+            let left_out: Vec<_> = left_out.into_iter().zip(leaves).collect();
             Ok((member, left_out))
         };
         let mut members = Vec::new();
-        let keep = keeper(&mut members, &mut oob, &settings, control);
+        let keep = |(member, left_out): (Member, Vec<_>)| {
+            oob.iter_mut().for_each(|oob| oob.add(&member, &left_out, &settings));
+            members.push(Arc::new(member));
+            Ok(())
+        };
         for_each_ordered(0..self.trees.members().len(), prune, keep)?;
-        let training = self.training.clone().map(|training| Training { oob, ..training });
+        let training =
+            self.training.clone().map(|training| Training { oob, samples: None, ..training });
         Ok(Self { training, ..Self::new(self.trees.kinds(), self.n_classes, settings, members) })
     }
 
@@ -126,7 +157,7 @@ impl Forest {
         let training = self.training("warm_start")?;
         ensure!(
             self.trees.kinds() == table.kinds()
-                && (training.n_rows, training.fingerprint) == (fresh.n_rows, fresh.fingerprint),
+                && (training.n_rows, training.fingerprints) == (fresh.n_rows, fresh.fingerprints),
             "warm_start needs the same X, y and weights as the first fit; {REMEDY}"
         );
         ensure!(
@@ -136,21 +167,5 @@ impl Forest {
         let n_grown = self.trees.members().len();
         ensure!(n_trees >= n_grown, "n_estimators is below the {n_grown} trees grown; {REMEDY}");
         Ok(training)
-    }
-}
-
-/// Takes each new member in turn, with the rows that it left out and their leaves.
-fn keeper(
-    members: &mut Vec<Arc<Member>>,
-    oob: &mut Option<OutOfBag>,
-    settings: &Settings,
-    control: &Control,
-) -> impl FnMut((Member, Vec<(u32, u32)>)) {
-    move |(member, left_out)| {
-        if let Some(oob) = oob {
-            oob.add(&member, &left_out, settings);
-        }
-        members.push(Arc::new(member));
-        control.advance(1);
     }
 }

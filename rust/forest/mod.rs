@@ -4,6 +4,7 @@ mod adaboost;
 mod fit;
 mod oob;
 mod planter;
+mod quantiles;
 mod settings;
 mod training;
 
@@ -12,6 +13,8 @@ use std::sync::Arc;
 pub use adaboost::AdaBoost;
 pub use fit::Job;
 pub use oob::OutOfBag;
+pub(crate) use quantiles::Samples;
+pub use quantiles::means_and_spreads;
 pub use settings::{Ensemble, Settings};
 pub use training::Bags;
 pub(crate) use training::Training;

@@ -3,9 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::quantiles::add_to_spread;
 use crate::data::Labels;
-use crate::error::{Result, try_buffer};
+use crate::error::Result;
+use crate::memory::try_buffer;
 use crate::model::{Member, Voting};
+use crate::tree::Leaves;
 
 /// What the trees that left a row out say about it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,6 +21,8 @@ pub struct OutOfBag {
     pub sums: Vec<f64>,
     /// Rows × classes: their votes. Empty for regression.
     pub votes: Vec<u32>,
+    /// For regression: the sum of squares within and between those trees' leaves.
+    pub squares: Vec<f64>,
     /// After each tree: the error rate and then each class's, or the mean squared error.
     /// Rows not yet left out count in none of them.
     pub curve: Vec<f64>,
@@ -33,6 +38,7 @@ impl OutOfBag {
             counts: vec![0; n_rows],
             sums: try_buffer(n_rows, n_classes.unwrap_or(1))?,
             votes: try_buffer(n_rows, n_classes.unwrap_or(0))?,
+            squares: try_buffer(n_rows, usize::from(n_classes.is_none()))?,
             curve: Vec::new(),
             errors: vec![0.0; n_rows],
         })
@@ -47,6 +53,7 @@ impl OutOfBag {
             && self.votes.iter().all(|&votes| votes as usize <= n_trees)
             && self.sums.len() == n_rows * n_classes.unwrap_or(1)
             && self.votes.len() == n_rows * n_classes.unwrap_or(0)
+            && self.squares.len() == n_rows * usize::from(n_classes.is_none())
             && self.curve.len() == n_trees * (1 + n_classes.unwrap_or(0))
     }
 
@@ -59,6 +66,10 @@ impl OutOfBag {
             self.counts[row] += 1;
             let count = f64::from(self.counts[row]);
             let sums = &mut self.sums[row * width..][..width];
+            if let Leaves::Means(leaves) = &member.leaves {
+                let earlier = [sums[0] / (count - 1.0).max(1.0), count - 1.0];
+                self.squares[row] += add_to_spread(leaves, leaf, earlier);
+            }
             member.leaves.add_prediction(leaf, sums);
             self.errors[row] = match &self.labels {
                 Labels::Numbers(numbers) => {

@@ -1,6 +1,7 @@
 //! Growing one tree of a forest.
 
 use super::Settings;
+use super::quantiles::LeafRows;
 use crate::data::{CodedTable, Labels, Target};
 use crate::error::Result;
 use crate::grow::{Order, grow};
@@ -21,6 +22,14 @@ pub(super) enum Approach {
     Drawn { index: usize },
     /// On all threads, trying all of these.
     InOrder(Vec<u32>),
+}
+
+/// A new tree.
+pub(super) struct Planted {
+    pub member: Member,
+    /// If wanted, each row that it left out, with its leaf.
+    pub left_out: Vec<(u32, u32)>,
+    pub leaf_rows: LeafRows,
 }
 
 /// Grows trees on the bags of one table.
@@ -51,13 +60,13 @@ impl<'a> Planter<'a> {
         Ok(Self { table, target, altered, regrets, settings, weights_are_repeats, cpu, control })
     }
 
-    /// The tree for the rows drawn `counts` times, and if wanted, each other row with its leaf.
+    /// The tree for the rows drawn `counts` times.
     pub fn grow(
         &self,
         counts: &[u32],
         approach: Approach,
         follows_left_out: bool,
-    ) -> Result<(Member, Vec<(u32, u32)>)> {
+    ) -> Result<Planted> {
         let &Self { table, target, settings, cpu, control, weights_are_repeats, .. } = self;
         control.check()?;
         let (mut rows, mut left_out) = (BagRows::default(), Vec::new());
@@ -82,6 +91,7 @@ impl<'a> Planter<'a> {
             cpu,
             control,
         };
+        let phase = if let Approach::Drawn { index } = approach { Some(index) } else { None };
         let (tree, rows) = match approach {
             Approach::Drawn { index } => {
                 let search = NodeSearch::new(problem, self.feature_draw(index));
@@ -97,11 +107,17 @@ impl<'a> Planter<'a> {
         let leaf_of = rows.passengers.leaf_of_each(&tree, table.n_rows);
         let mut left_out = Vec::from_iter(left_out.iter().map(|&row| (row, leaf_of[row as usize])));
         let (width, decision) = (target.labels.n_classes().unwrap_or(1), &settings.member_decision);
-        let member = Member::new(tree, leaves, width, decision);
-        let Some(cp) = settings.cp else { return Ok((member, left_out)) };
-        let (pruned, renumbering) = Pruning::new(&member, width, decision)?.prune(cp);
-        left_out.iter_mut().for_each(|(_, leaf)| *leaf = renumbering[*leaf as usize]);
-        Ok((pruned, left_out))
+        // Each leaf's id in the tree as it was grown.
+        let mut ids = tree.leaf_ids();
+        let mut member = Member::new(tree, leaves, width, decision);
+        if let Some(cp) = settings.cp {
+            let pruned = Pruning::new(&member, width, decision)?.prune(cp);
+            left_out.iter_mut().for_each(|(_, leaf)| *leaf = pruned.new_leaves[*leaf as usize]);
+            (member, ids) = (pruned.member, pruned.old_ids);
+        }
+        let sample =
+            |phase| LeafRows::new(&member, |leaf| rows.learners.of(ids[leaf]), counts, phase);
+        Ok(Planted { leaf_rows: phase.map(sample).unwrap_or_default(), member, left_out })
     }
 
     fn grow_with(

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Forest, OutOfBag, Settings};
-use crate::data::{CodedTable, Table, Target, fingerprint};
-use crate::error::{Error, Result, ensure, try_buffer};
+use super::{Forest, OutOfBag, Samples, Settings};
+use crate::data::{CodedTable, Table, Target};
+use crate::error::{Error, Result, ensure};
+use crate::memory::try_buffer;
 use crate::parallel::{Control, for_each_ordered};
 use crate::rng::{Purpose, Rng};
 use crate::sample::{Sampler, Sampling};
@@ -12,9 +13,12 @@ use crate::sample::{Sampler, Sampling};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Training {
     pub n_rows: usize,
-    pub fingerprint: u64,
+    /// Of the table and of the target.
+    pub fingerprints: [u64; 2],
     pub sampling: Option<Sampling>,
     pub oob: Option<OutOfBag>,
+    /// For a regression ensemble.
+    pub samples: Option<Samples>,
 }
 
 /// The bag of each tree, from the forest's seed.
@@ -56,28 +60,34 @@ impl Forest {
         let mut counts = try_buffer(n_trees, training.n_rows)?;
         let bags = Bags::new(&self.settings, training.sampling.as_ref(), training.n_rows)?;
         let mut by_tree = counts.chunks_mut(training.n_rows);
-        let keep = |bag: Vec<u32>| by_tree.next().expect("a row per tree").copy_from_slice(&bag);
+        let keep = |bag: Vec<u32>| {
+            by_tree.next().expect("a row per tree").copy_from_slice(&bag);
+            Ok(())
+        };
         for_each_ordered(0..n_trees, |index| control.check().map(|()| bags.draw(index)), keep)?;
         Ok(counts)
     }
 
-    /// The trees' bags, after checking that the data is what the forest was fitted on.
+    /// The trees' bags, after checking that the table, and any target, are those of the fit.
     pub fn bags_of(
         &self,
-        (table, target): (&Table, &Target),
+        (table, target): (&Table, Option<&Target>),
         purpose: &str,
         control: &Control,
     ) -> Result<Bags<'_>> {
-        let training = self.training(purpose)?;
-        target.validate(table.n_rows())?;
+        let Training { n_rows, fingerprints, sampling, .. } = self.training(purpose)?;
+        let is_own = |target: &Target| {
+            target.validate(*n_rows).is_ok()
+                && (target.labels.n_classes(), target.fingerprint())
+                    == (self.n_classes, fingerprints[1])
+        };
         ensure!(
-            table.kinds() == self.trees.kinds()
-                && (table.n_rows(), target.labels.n_classes()) == (training.n_rows, self.n_classes)
-                && fingerprint(&CodedTable::new(table, control)?, target) == training.fingerprint,
-            "{purpose} needs the training table: the X, y and sample_weight of the fit, with the \
-             rows in the same order. For other rows, use the kind 'permutation'"
+            (table.kinds(), table.n_rows()) == (self.trees.kinds(), *n_rows)
+                && target.is_none_or(is_own)
+                && CodedTable::new(table, control)?.fingerprint() == fingerprints[0],
+            "{purpose} needs the training data of the fit, with its weights and in its order"
         );
-        Bags::new(&self.settings, training.sampling.as_ref(), training.n_rows)
+        Bags::new(&self.settings, sampling.as_ref(), *n_rows)
     }
 
     pub(super) fn training(&self, purpose: &str) -> Result<&Training> {

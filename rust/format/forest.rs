@@ -44,11 +44,15 @@ impl Stored {
         require(n_classes.is_none_or(|n| (1..=MAX_CLASSES).contains(&n)), "its classes")?;
         require((1..=MAX_TREES).contains(&members.len()), "its number of trees")?;
         require(settings.validate(kinds.len(), n_classes).is_ok(), "its settings")?;
-        if let Some(Training { n_rows, oob, .. }) = &training {
+        if let Some(Training { n_rows, oob, samples, .. }) = &training {
             require((1..=MAX_ROWS).contains(n_rows), "its number of rows")?;
             let oob_fits =
                 oob.as_ref().is_none_or(|oob| oob.fits(*n_rows, n_classes, members.len()));
             require(oob_fits, "its out-of-bag results")?;
+            require(
+                samples.as_ref().is_none_or(|all| all.fit(*n_rows, members.len())),
+                "its samples",
+            )?;
         }
 
         let decode = |bytes: Vec<u8>| {

@@ -3,13 +3,14 @@
 use ndarray::Array2;
 
 use super::*;
-use crate::criterion::Impurity;
+use crate::boost::{BoostJob, BoostSettings, Rows, Run, Schedule, boost};
 use crate::data::{Column, FeatureKind, Labels, Table, Target};
-use crate::forest::{Ensemble, Job, Settings, Voting};
+use crate::forest::{Ensemble, Job, Settings};
 use crate::grow::SizeLimits;
-use crate::inspect::impurity_decreases;
+use crate::histogram::HistogramRules;
+use crate::inspect::{impurity_decreases, shap_values};
+use crate::loss::Loss;
 use crate::parallel::Control;
-use crate::predict::Decision;
 use crate::rng::{Purpose, Rng};
 use crate::sample::Sampling;
 use crate::split::SplitRules;
@@ -18,31 +19,54 @@ const N_ROWS: usize = 40;
 const KINDS: [FeatureKind; 3] =
     [FeatureKind::Ordered, FeatureKind::Factor(4), FeatureKind::Factor(90)];
 
-fn job(labels: Labels) -> Job {
-    let rules = SplitRules {
-        impurity: Impurity::Gini,
-        min_samples_split: 6,
-        min_samples_leaf: 1,
-        min_weight_fraction_leaf: 0.0,
-        max_bins: None,
-        random_splits: false,
-        discount_levels: false,
-    };
+fn forest(table: &Table, target: Target) -> Model {
     let settings = Settings {
-        size: SizeLimits::default(),
-        rules,
+        rules: SplitRules { min_samples_split: 6, ..SplitRules::default() },
         ensemble: Some(Ensemble {
             seed: 1,
             features_per_tree: 3,
             features_per_split: 1,
             oob: true,
         }),
-        voting: Voting::Soft,
-        member_decision: Decision::Likeliest,
-        decision: Decision::Likeliest,
+        ..Settings::default()
     };
     let sampling = Sampling { replace: true, draws: vec![40], strata: None, groups: None };
-    Job { target: Target { labels, weights: None }, settings, sampling: Some(sampling), n_trees: 3 }
+    let job = Job { target, settings, sampling: Some(sampling), n_trees: 3 };
+    Model::Forest(Forest::fit(table, job, None, &Control::default()).unwrap())
+}
+
+fn booster(table: &Table, target: Target) -> Model {
+    let settings = BoostSettings {
+        loss: if target.labels.n_classes().is_some() { Loss::Softmax } else { Loss::Squared },
+        size: SizeLimits { max_depth: Some(2), max_leaf_nodes: None },
+        rules: HistogramRules { features_per_split: 3, ..HistogramRules::default() },
+        shares_trees: true,
+        learning_rate: 0.1,
+        max_bins: Some(8),
+        subsample: 1.0,
+        features_per_tree: 3,
+        seed: 0,
+        decision: Default::default(),
+    };
+    let training = Rows { table, target, offsets: None };
+    let job = BoostJob { training, validation: None, settings, custom: None, earlier: None };
+    let mut run = Run::new(job, &Control::default()).unwrap();
+    let schedule = Schedule { max_rounds: 3, patience: None, higher_is_better: false };
+    boost(&mut [&mut run], schedule, &Control::default()).unwrap();
+    Model::Booster(run.booster(3).unwrap())
+}
+
+fn exercise(model: &Model, table: &Table) {
+    let (trees, control) = (model.trees(), &Control::default());
+    let all = 0..trees.members().len();
+    drop(trees.sums(table, all.clone(), control));
+    drop(shap_values(trees, table, all.clone(), control));
+    drop(impurity_decreases(trees, control));
+    if let Model::Forest(forest) = model {
+        drop(forest.in_bag_counts(control));
+        drop(forest.quantiles(table, all, &[0.5], control));
+        drop(forest.prune(0.01, None, control));
+    }
 }
 
 #[test]
@@ -52,15 +76,15 @@ fn files_round_trip_and_damage_never_panics() {
     let table = Table::new(cells.columns().into_iter().map(Column::F64).collect(), &KINDS).unwrap();
     let classes = (0..N_ROWS).map(|_| rng.below(3) as u16).collect();
     let numbers = (0..N_ROWS).map(|_| rng.unit()).collect();
-    let control = Control::default();
 
-    for labels in [Labels::Classes { classes, n_classes: 3 }, Labels::Numbers(numbers)] {
-        let forest = Forest::fit(&table, job(labels), None, &control).unwrap();
-        let bytes = write(&forest, "about", false);
+    let targets = [Labels::Classes { classes, n_classes: 3 }, Labels::Numbers(numbers)]
+        .map(|labels| Target { labels, weights: None });
+    for model in targets.iter().flat_map(|y| [forest, booster].map(|fit| fit(&table, y.clone()))) {
+        let bytes = write(&model, "about", false);
         let (loaded, metadata) = read(&bytes).unwrap();
         assert_eq!((write(&loaded, metadata, false), metadata), (bytes.clone(), "about"));
-        let sums = |forest: &Forest| forest.sums(&table, 0..3, &control).unwrap();
-        assert_eq!(sums(&loaded), sums(&forest));
+        let sums = |model: &Model| model.trees().sums(&table, 0..3, &Control::default()).unwrap();
+        assert_eq!(sums(&loaded), sums(&model));
 
         let body = bytes.len() - 4;
         let mut n_refused = 0;
@@ -71,11 +95,7 @@ fn files_round_trip_and_damage_never_panics() {
             damaged.extend(crc32fast::hash(&damaged).to_le_bytes());
             match read(&damaged) {
                 Err(_) => n_refused += 1,
-                Ok((forest, _)) => {
-                    drop(forest.sums(&table, 0..forest.members().len(), &control));
-                    drop(forest.in_bag_counts(&control));
-                    drop(impurity_decreases(&forest, &control));
-                }
+                Ok((model, _)) => exercise(&model, &table),
             }
         }
         assert!(n_refused > body / 4);

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::error::{Result, try_buffer};
+use crate::error::Result;
+use crate::memory::try_buffer;
 use crate::model::{Member, NodeStats, Trees};
 use crate::parallel::Control;
 

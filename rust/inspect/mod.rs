@@ -3,7 +3,11 @@
 mod importance;
 mod oob_impurity;
 mod oob_permutation;
+mod proximity;
+mod shap;
 
 pub use importance::{impurity_decreases, split_counts};
 pub use oob_impurity::oob_impurity_decreases;
 pub use oob_permutation::oob_permutation_losses;
+pub use proximity::proximity;
+pub use shap::{expected_sums, shap_values};

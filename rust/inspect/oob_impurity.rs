@@ -18,7 +18,7 @@ pub fn oob_impurity_decreases(
     (table, target): (&Table, &Target),
     control: &Control,
 ) -> Result<Vec<f64>> {
-    let bags = forest.bags_of((table, target), "out-of-bag importance", control)?;
+    let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
     let mut block = Block::default();
     block.load(table, 0..table.n_rows());
     sum_by_feature(forest.trees(), control, |index, member| {

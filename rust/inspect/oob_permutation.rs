@@ -21,7 +21,7 @@ pub fn oob_permutation_losses(
     (groups, seed): (&[Vec<usize>], u64),
     control: &Control,
 ) -> Result<Vec<f64>> {
-    let bags = forest.bags_of((table, target), "out-of-bag importance", control)?;
+    let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
     let mut groups_of = vec![Vec::new(); table.kinds().len()];
     for (group, &feature) in
         groups.iter().enumerate().flat_map(|(g, all)| all.iter().map(move |f| (g, f)))

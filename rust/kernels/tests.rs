@@ -35,6 +35,30 @@ impl Gain for AsGiven {
     }
 }
 
+fn check_rough_gains<S: Sums>(bins: &[(i32, i32)]) {
+    let add = |sum: &mut S, &(gradient, hessian): &(i32, i32)| {
+        *sum = *sum + S::of_row(gradient.into(), hessian.into(), 8);
+        Some(*sum)
+    };
+    let running: Vec<S> = bins.iter().scan(S::default(), add).collect();
+    let total = running[running.len() - 1];
+    let screen =
+        Screen { total, scale: 1.0, shift: 2.0, factor: 3.0, min_hessian: 40.0, count_bits: 8 };
+    for cpu in cpus() {
+        let mut gains = vec![0.0; running.len()];
+        let peak = cpu.add_rough_gains(&screen, (&running, running[0]), &mut gains);
+        assert_eq!(peak, gains.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+        assert_eq!(cpu.next_at_least(&gains, 0, peak), gains.iter().position(|&gain| gain == peak));
+        for (&gain, left) in gains.iter().zip(running.iter().map(|&sums| sums - running[0])) {
+            let [[gl, hl], [gr, hr]] =
+                [left, total - left].map(|s| [s.gradient(), s.hessian(8) + 2].map(|x| x as f64));
+            let expected = 3.0 * (gl * hr - gr * hl).powi(2) / (hl * hr);
+            let is_close = (f64::from(gain) - expected).abs() <= 1e-5 * (expected + 1.0);
+            assert!(if hl.min(hr) < 42.0 { gain == f32::NEG_INFINITY } else { is_close });
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(0),
@@ -84,6 +108,56 @@ proptest! {
         });
         for cpu in cpus() {
             prop_assert_eq!(cpu.best_cut(&cuts, &AsGiven, 2.0, to_beat.into()), expected);
+        }
+    }
+
+    #[test]
+    fn exp_and_ln_agree_with_the_library(x in -700.0..700.0f64) {
+        prop_assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15);
+        prop_assert!((ln(x.exp()) - x.exp().ln()).abs() <= 1e-15 * x.abs());
+    }
+
+    #[test]
+    fn searches_count_the_lower_keys(mut keys in vec(0..40u64, 0..35), items in vec(0..45u64, 0..30)) {
+        keys.sort_unstable();
+        let mut counts = vec![0; items.len()];
+        SortedKeys::new(keys.iter().copied()).count_below(&items, &mut counts, (|key| key, |n| n));
+        let lower = |item| keys.iter().filter(|&key| key < item).count();
+        prop_assert_eq!(counts, Vec::from_iter(items.iter().map(lower)));
+    }
+
+    #[test]
+    fn dense_bins_add_up_the_listed_rows(width in 1..=16usize, bytes in vec(0..=255u8, 640), rows in vec(0..40u32, 0..90)) {
+        let items = Vec::from_iter((0..40).map(|row| Packed::of_row(f64::from(row - 20), 1.0, 0)));
+        let mut bins = DenseBins::default();
+        bins.add((&bytes[..40 * width], width), &items, &rows);
+        for column in 0..width {
+            let (mut found, mut expected) = ([Packed::default(); 256], [(0, 0); 256]);
+            bins.drain(column, &mut found);
+            for &row in &rows {
+                let bin = &mut expected[usize::from(bytes[row as usize * width + column])];
+                *bin = (bin.0 + i64::from(row) - 20, bin.1 + 1);
+            }
+            prop_assert_eq!(found.map(|sums| (sums.gradient(), sums.hessian(0))), expected);
+        }
+    }
+
+    #[test]
+    fn rough_gains_follow_their_formula(bins in vec((-900..900i32, 1..50i32), 32)) {
+        check_rough_gains::<Packed>(&bins);
+        check_rough_gains::<Wide>(&bins);
+    }
+
+    #[test]
+    fn byte_trees_route_as_a_walk_does(bytes in vec(0..128u8, 512), threshold in 0..128u8, set in any::<u128>()) {
+        let columns = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(Bytes));
+        let splits = vec![(0, 0, ByteTest::Above(threshold)), (2, 1, ByteTest::Among(set.to_le_bytes()))];
+        let tree = ByteTree::new(splits, vec![0.0, 1.0, 2.0, 3.0, 4.0]);
+        let leaf = |row: usize| if bytes[row] <= threshold { 1.0 } else { 3.0 + (set >> bytes[256 + row] & 1) as f64 };
+        for cpu in cpus() {
+            let mut sums = [[0.5; BLOCK_ROWS]];
+            cpu.add_leaf_values(&tree, &columns, &mut sums);
+            prop_assert_eq!(sums[0], std::array::from_fn(|row| 0.5 + leaf(row)));
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::{Member, Trees};
 use crate::criterion::Impurity;
-use crate::error::{Result, try_buffer};
+use crate::error::Result;
+use crate::memory::try_buffer;
 use crate::tree::{ClassLeaves, Leaves, MeanLeaf, MeanLeaves, StepLeaves, Tree};
 
 /// Statistics of the training rows in each node, by node id.

@@ -26,6 +26,16 @@ pub struct CpRow {
     pub rel_error: f64,
 }
 
+/// A tree after pruning.
+pub struct Pruned {
+    /// The tree.
+    pub member: Member,
+    /// For each old leaf, the number of the leaf that it is part of.
+    pub new_leaves: Vec<u32>,
+    /// For each leaf, the id that it had.
+    pub old_ids: Vec<u32>,
+}
+
 /// A tree with the risk and the complexity of each node.
 pub struct Pruning<'a> {
     pub(super) member: &'a Member,
@@ -74,8 +84,8 @@ impl<'a> Pruning<'a> {
         rows
     }
 
-    /// The pruned tree, and the number in it of each old leaf.
-    pub fn prune(&self, cp: f64) -> (Member, Vec<u32>) {
+    /// The smallest of the best subtrees at `cp`.
+    pub fn prune(&self, cp: f64) -> Pruned {
         let old = &self.member.tree;
         let mut builder = TreeBuilder::default();
         // The new id of each old node or of the leaf that absorbs it, and the reverse.
@@ -93,10 +103,12 @@ impl<'a> Pruning<'a> {
         }
         let tree = builder.finish();
         let number = |id: u32| tree.nodes()[new_ids[id as usize] as usize].leaf_number() as u32;
-        let renumbering = old.leaf_ids().into_iter().map(number).collect();
-        let leaves = self.leaves(tree.leaf_ids().into_iter().map(|id| old_ids[id as usize]));
+        let new_leaves = old.leaf_ids().into_iter().map(number).collect();
+        let old_ids =
+            Vec::from_iter(tree.leaf_ids().into_iter().map(|id| old_ids[id as usize] as u32));
+        let leaves = self.leaves(old_ids.iter().map(|&id| id as usize));
         let width = self.stats.value_of(0).len();
-        (Member::new(tree, leaves, width, self.decision), renumbering)
+        Pruned { member: Member::new(tree, leaves, width, self.decision), new_leaves, old_ids }
     }
 
     pub(super) fn survives(&self, id: usize, cp: f64) -> bool {

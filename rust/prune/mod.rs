@@ -7,5 +7,5 @@ mod complexity;
 mod costs;
 mod validate;
 
-pub use complexity::{CpRow, Pruning};
+pub use complexity::{CpRow, Pruned, Pruning};
 pub use costs::Regrets;

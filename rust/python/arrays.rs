@@ -81,6 +81,6 @@ pub fn copy<T: Element + Clone>(array: PyReadonlyArray1<T>) -> Vec<T> {
 
 /// `values` as a matrix of `width` columns, without a copy.
 pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> Output<'_, T> {
-    let n_rows = values.len() / width;
+    let n_rows = values.len() / width.max(1);
     PyArray1::from_vec(py, values).reshape([n_rows, width])
 }

@@ -6,11 +6,12 @@ use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 
 use super::arrays::{Cells, Output, TargetArrays, copy, matrix};
-use super::model::PyModel;
+use super::model::{PyModel, Query};
 use super::runner::run;
-use crate::data::{FeatureKind, Labels, Target};
-use crate::forest::{AdaBoost, Forest, Job};
+use crate::data::{FeatureKind, Labels, Table, Target};
+use crate::forest::{self, AdaBoost, Forest, Job};
 use crate::inspect;
+use crate::model::Trees;
 use crate::parallel::Control;
 use crate::sample::Sampling;
 
@@ -97,6 +98,7 @@ pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Boun
     arrays.set_item("counts", PyArray1::from_slice(py, &oob.counts))?;
     arrays.set_item("sums", PyArray1::from_slice(py, &oob.sums))?;
     arrays.set_item("votes", PyArray1::from_slice(py, &oob.votes))?;
+    arrays.set_item("squares", PyArray1::from_slice(py, &oob.squares))?;
     arrays.set_item("curve", PyArray1::from_slice(py, &oob.curve))?;
     match &oob.labels {
         Labels::Classes { classes, .. } => {
@@ -177,4 +179,40 @@ pub fn held_out_losses<'py>(
         Ok(forest.pruning(0)?.held_out_losses(&leaf_ids, &target, &cps))
     })?;
     matrix(py, losses.into_flattened(), 2)
+}
+
+#[pyfunction]
+pub fn quantiles<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    query: Query,
+    shares: Vec<f64>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let predict = |_: &Trees, table: &Table, trees, control: &Control| {
+        forest.quantiles(table, trees, &shares, control)
+    };
+    query.answer_slowly(py, forest.trees(), predict, shares.len())
+}
+
+#[pyfunction]
+pub fn means_and_spreads<'py>(py: Python<'py>, model: &PyModel, query: Query) -> Output<'py, f64> {
+    query.answer(py, model.0.trees(), forest::means_and_spreads, 2)
+}
+
+#[pyfunction]
+pub fn proximity<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    cells: Cells,
+    oob: bool,
+    n_jobs: Option<isize>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let table = cells.table(forest.trees().kinds())?;
+    let shares = run(py, n_jobs, None, |control| {
+        let bags = oob.then(|| forest.bags_of((&table, None), "out-of-bag proximity", control));
+        inspect::proximity(forest.trees(), &table, bags.transpose()?.as_ref(), control)
+    })?;
+    matrix(py, shares, table.n_rows())
 }

@@ -90,6 +90,15 @@ impl PyModel {
         query.answer(py, self.0.trees(), Trees::apply, query.trees().len())
     }
 
+    fn shap_values<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
+        let trees = self.0.trees();
+        query.answer_slowly(py, trees, inspect::shap_values, trees.kinds().len() * trees.width())
+    }
+
+    fn expected_sums(&self, py: Python) -> PyResult<Vec<f64>> {
+        Ok(py.detach(|| inspect::expected_sums(self.0.trees()))?)
+    }
+
     fn impurity_decreases<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Output<'py, f64> {
         self.by_tree(py, n_jobs, |control| inspect::impurity_decreases(self.0.trees(), control))
     }
@@ -155,5 +164,17 @@ impl Query<'_> {
         let values =
             run_sized(py, *n_jobs, steps, |control| predict(trees, &table, range, control))?;
         matrix(py, values, width)
+    }
+
+    /// As [`Self::answer`], for work that is worth threads and Ctrl-C even on a few rows.
+    pub fn answer_slowly<'py, T: Element>(
+        &self,
+        py: Python<'py>,
+        trees: &Trees,
+        predict: impl FnOnce(&Trees, &Table, Range<usize>, &Control) -> Result<Vec<T>> + Send,
+        width: usize,
+    ) -> Output<'py, T> {
+        let (table, range) = (self.0.table(trees.kinds())?, self.trees());
+        matrix(py, run(py, self.3, None, |control| predict(trees, &table, range, control))?, width)
     }
 }

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks, _native
-from hornbeam._boosting import constraints, defaults, losses
+from hornbeam._boosting import constraints, defaults, losses, noise
 from hornbeam._boosting.rounds import Trainer, held_out_outputs
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._docs import setting
@@ -257,7 +257,8 @@ class GradientBoosting(Ensemble):
         else:
             fewest = earlier.n_rounds if earlier else 1
             n_rounds = _checks.integer("n_estimators", self.n_estimators, fewest, _native.MAX_TREES)
-        history, row_records = {}, {}
+        history: dict[str, Floats] = {}
+        row_records: dict[str, Any] = {}
         if validation is None and self._splits_rows:
             if folds := self._folds(data, seed):
                 trial = trainer.cross_validate(data, folds, n_rounds)
@@ -273,6 +274,11 @@ class GradientBoosting(Ensemble):
             joined = pd.concat([past, pd.DataFrame(history)])
             history = {name: joined[name].to_numpy(dtype=float) for name in joined.columns}
         native = final.runs[0].model(final.n_rounds)
+        if data.classes is None and "held_out" in row_records:
+            held_out = row_records["held_out"][data.kept, 0]
+            row_records |= noise.calibrate(data, held_out, seed, trainer.n_jobs)
+        elif data.classes is None and validation and len(held_out := final.runs[0].best_outputs()):
+            row_records |= noise.calibrate(validation, held_out, seed, trainer.n_jobs)
         return Fitted(
             native, data.schema, data.classes, data.dropped, {"history": history}, row_records
         )
@@ -288,6 +294,10 @@ class GradientBoosting(Ensemble):
 
     def _scores(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], False)
+
+    def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        base = _native.boosted_from_sums(self._fitted.native, base, rows[1], False)
+        return (np.diff(values), np.diff(base)) if base.shape[1] == 2 else (values, base)
 
     def _staged_outputs(self, X: Any, responds: bool = True) -> Iterator[Floats]:
         native, rows = self._fitted.native, self._rows(X)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hornbeam._types import Array, Cells
+from hornbeam._types import Array, Cells, Floats
 
 
 def features_of(cells: Cells) -> list[int]:
@@ -17,6 +17,13 @@ def columns_of(cells: Cells) -> dict[int, Array]:
     """A view of each feature's values."""
     columns = (column for matrix in cells[0] for column in matrix.T)
     return dict(zip(features_of(cells), columns, strict=True))
+
+
+def as_matrix(cells: Cells) -> Floats:
+    """A copy of all features, in order."""
+    return np.column_stack([column for _, column in sorted(columns_of(cells).items())]).astype(
+        float
+    )
 
 
 def n_rows_of(cells: Cells) -> int:

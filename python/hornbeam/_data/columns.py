@@ -54,6 +54,15 @@ class Encoding:
             )
         return _expand(_values_as_floats(self.kind, values), codes)
 
+    def decode(self, numbers: Floats) -> list[Any]:
+        """The values that encoded numbers stand for. Dates come back in UTC, without a zone."""
+        if self.levels:
+            return [None if np.isnan(index) else self.levels[int(index)] for index in numbers]
+        if self.kind not in ("date", "duration"):
+            return list(numbers)
+        spans = np.round(numbers * 1e6).astype("m8[us]")
+        return pd.Series(np.datetime64(0, "us") + spans if self.kind == "date" else spans).tolist()
+
     @cached_property
     def _index_of(self) -> dict[Level, int]:
         return {level: index for index, level in enumerate(self.levels)}

@@ -65,6 +65,10 @@ class TrainingSet:
     def target(self) -> Target:
         return self.y if self.classes is None else (self.y, len(self.classes)), self.weights
 
+    def take(self, rows: Array) -> "TrainingSet":
+        """A subset that keeps the encoding."""
+        return self._subset(self.schema, take_rows(self.cells, rows), rows)
+
     def split(self, train: Array, test: Array) -> "tuple[TrainingSet, TrainingSet]":
         """Two subsets. As in a separate fit, only the first says which levels there are."""
         first, second = take_rows(self.cells, train), take_rows(self.cells, test)

@@ -1,21 +1,17 @@
-"""Each library's way to fit the same model. A fit returns the function that predicts with it."""
+"""Each library's way to fit the same trees, forests and AdaBoost."""
 
 import importlib
 import importlib.util
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import ydf
-from tables import Split
+from tables import Fit, Predict, Split
 
 N_TREES = 100
-
-Predict = Callable[[np.ndarray], np.ndarray]
-Fit = Callable[[Split, int, int], Predict]
-"""Takes the data, the number of threads and the seed."""
 
 
 def features_per_split(data: Split) -> int:
@@ -44,7 +40,17 @@ def tree(module: str, data: Split, threads: int, seed: int) -> Predict:
     return fit_estimator(module, "DecisionTree", data, random_state=seed, **settings)
 
 
-def ydf_forest(data: Split, threads: int, seed: int) -> Predict:
+def adaboost(module: str, data: Split, threads: int, seed: int) -> Predict:
+    settings = {"n_jobs": threads} if module == "hornbeam" else {}
+    model = importlib.import_module(module).AdaBoostClassifier(
+        n_estimators=N_TREES, random_state=seed, **settings
+    )
+    model.fit(data.X, data.y)
+    # The libraries scale their probabilities differently, so the error is that of the labels.
+    return lambda X: np.eye(data.n_classes)[model.predict(X)]
+
+
+def ydf_model(data: Split, threads: int, seed: int) -> Any:
     learner = ydf.RandomForestLearner(
         label="y",
         task=ydf.Task.CLASSIFICATION if data.n_classes else ydf.Task.REGRESSION,
@@ -57,10 +63,18 @@ def ydf_forest(data: Split, threads: int, seed: int) -> Predict:
         num_threads=threads,
         random_seed=seed,
     )
-    model = learner.train({"X": data.X, "y": data.y}, verbose=0)
+    return learner.train(_ydf_table(data.X) | {"y": data.y}, verbose=0)
+
+
+def _ydf_table(X: Any) -> dict[str, np.ndarray]:
+    return {name: X[name].to_numpy() for name in X} if isinstance(X, pd.DataFrame) else {"X": X}
+
+
+def ydf_forest(data: Split, threads: int, seed: int) -> Predict:
+    model = ydf_model(data, threads, seed)
 
     def predict(X: np.ndarray) -> np.ndarray:
-        outputs = model.predict({"X": X}, num_threads=threads)
+        outputs = model.predict(_ydf_table(X), num_threads=threads)
         if not data.n_classes:
             return outputs
         proba = np.column_stack([1 - outputs, outputs]) if outputs.ndim == 1 else outputs
@@ -82,4 +96,9 @@ MODELS: dict[str, dict[str, Fit]] = {
     "extra-trees": ensembles("ExtraTrees"),
     "bagging": ensembles("Bagging"),
     "tree": {"hornbeam": partial(tree, "hornbeam"), "scikit-learn": partial(tree, "sklearn.tree")},
+    "adaboost": {
+        "hornbeam": partial(adaboost, "hornbeam"),
+        "scikit-learn": partial(adaboost, "sklearn.ensemble"),
+    },
+    "forest-on-frame": {"hornbeam": partial(forest, "hornbeam", "RandomForest"), "YDF": ydf_forest},
 }

@@ -1,0 +1,106 @@
+"""A linear model to hold the trees against."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hornbeam._data.arguments import read_column
+from hornbeam._data.cells import as_matrix
+from hornbeam._data.table import as_table
+from hornbeam._data.training import read_training_set
+from hornbeam._decision import read_decision
+from hornbeam._native import decide
+from hornbeam._tasks import Cutoff
+from hornbeam._types import Array, Cells, Floats
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class LogisticBaseline(ClassifierMixin, BaseEstimator):
+    """Unpenalised logistic regression on the tables, costs and cutoffs that the trees take.
+
+    Each level of a factor gets a dummy column. A missing number is replaced by the column's mean,
+    beside a column that marks it.
+    """
+
+    features: Sequence[Hashable] | None = None
+    categorical_features: Sequence[Hashable] | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    costs: Mapping[tuple[Any, Any], float] | None = None
+    cutoff: Cutoff | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        data = read_training_set(
+            X,
+            y,
+            sample_weight,
+            None,
+            features=self.features,
+            categorical_features=self.categorical_features,
+            is_classification=True,
+            class_weight=self.class_weight,
+            sides={},
+        )
+        assert data.classes is not None
+        decision = read_decision(self.costs, self.cutoff, data.classes)
+        has_levels = np.array(
+            [bool(data.schema.encoding(f).levels) for f in range(data.n_features)]
+        )
+        numbers = make_pipeline(
+            SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler()
+        )
+        design = make_column_transformer(
+            (numbers, ~has_levels), (OneHotEncoder(handle_unknown="ignore"), has_levels)
+        )
+        pipeline = make_pipeline(design, LogisticRegression(C=1e12, tol=1e-7, max_iter=10_000))
+        self.pipeline_ = pipeline.fit(
+            _finite(data.cells), data.y, logisticregression__sample_weight=data.weights
+        )
+        self.classes_, self.n_features_in_ = data.classes, data.schema.n_columns
+        self._schema, self._decision = data.schema, decision
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        matrix = _finite(self._schema.encode(as_table(X), type(self).__name__))
+        proba = np.zeros((len(matrix), len(self.classes_)))
+        proba[:, self.pipeline_.classes_] = self.pipeline_.predict_proba(matrix)
+        return proba
+
+    def predict(self, X: Any, *, cutoff: Cutoff | None = None) -> Array:
+        """Each row's label. A `cutoff` given here replaces the model's costs or cutoff."""
+        proba = self.predict_proba(X)
+        rule = self._decision if cutoff is None else read_decision(None, cutoff, self.classes_)
+        return self.classes_[decide(proba, rule)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. `y` may name a column of `X`."""
+        return float(super().score(X, read_column(as_table(X), "y", y), sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def logistic_baseline(**settings: Any) -> LogisticBaseline:
+    """A `LogisticBaseline`: give it `features`, `categorical_features`, `costs` or `cutoff`."""
+    return LogisticBaseline(**settings)
+
+
+def _finite(cells: Cells) -> Floats:
+    matrix = as_matrix(cells)
+    if np.isinf(matrix).any():
+        raise ValueError(
+            "X holds infinity, which a linear model cannot use. Make it NaN or finite."
+        )
+    return matrix

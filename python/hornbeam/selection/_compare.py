@@ -1,0 +1,74 @@
+"""Several models on the same rows."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from hornbeam import _checks
+from hornbeam._scoring import Metric
+from hornbeam._types import Array
+from hornbeam.selection._jobs import run_jobs
+from hornbeam.selection._trial import Sample, are_classifiers, read_metrics, seeded
+
+
+def compare(
+    models: Mapping[Hashable, Any],
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    test: Any = None,
+    scoring: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    client: Any = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """A row for each of any scikit-learn estimators, and a column for each metric.
+
+    All are fitted afresh, on the same folds (10 by default) or on all of `X` for one `test` set.
+    That is a pair (X, y), or a table with the columns that `y` and `sample_weight` name. With
+    folds, each metric has its standard error beside it. `random_state` seeds the folds and any
+    model without a seed. A Dask `client` spreads the fits over its cluster.
+    """
+    if cv is not None and test is not None:
+        raise ValueError("cv and test are two ways to compare; give only one of them.")
+    has_classes, seed = are_classifiers(models), _checks.seed(random_state)
+    sample = Sample.read(X, y, sample_weight, groups, has_classes)
+    metrics = read_metrics(scoring, has_classes)
+    copies = [seeded(model, seed) for model in models.values()]
+    index = pd.Index(list(models), name="model", tupleize_cols=False)
+
+    if test is not None:
+        if not (isinstance(test, tuple | list) or isinstance(y, str)):
+            raise TypeError("test must be a pair (X_test, y_test), unless y names a column.")
+        X_test, y_test = test if isinstance(test, tuple | list) else (test, y)
+        names = [name if isinstance(name, str) else None for name in (sample_weight, groups)]
+        held_out = Sample.read(X_test, y_test, names[0], names[1], has_classes, sample.classes)
+        jobs = [(model, metrics) for model in copies]
+        return pd.DataFrame(
+            run_jobs(_on_test, (sample, held_out), jobs, client, progress), index=index
+        )
+
+    folds = sample.folds(10 if cv is None else cv, seed)
+    tasks = [(model, metrics, fold) for model in copies for fold in folds]
+    scores = pd.DataFrame(run_jobs(_on_fold, sample, tasks, client, progress))
+    by_model = scores.groupby(scores.index // len(folds))
+    table = by_model.mean().join(by_model.sem().add_suffix("_std_error")).set_axis(index)
+    return table[[f"{name}{suffix}" for name in metrics for suffix in ("", "_std_error")]]
+
+
+def _on_test(
+    samples: tuple[Sample, Sample], model: Any, metrics: dict[str, Metric]
+) -> dict[str, float]:
+    answers = samples[1].answers(samples[0].fit(clone(model)))
+    return {name: metric.measure(answers) for name, metric in metrics.items()}
+
+
+def _on_fold(
+    sample: Sample, model: Any, metrics: dict[str, Metric], fold: tuple[Array, Array]
+) -> dict[str, float]:
+    return _on_test((sample.take(fold[0]), sample.take(fold[1])), model, metrics)

@@ -1,0 +1,28 @@
+"""Running independent fits, here or on a Dask cluster."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from hornbeam._progress import progress_bar
+
+T = TypeVar("T")
+
+
+def run_jobs(
+    work: Callable[..., T],
+    shared: Any,
+    jobs: Sequence[tuple[Any, ...]],
+    client: Any,
+    progress: bool | None,
+) -> list[T]:
+    """`work(shared, *job)` for each job, in order. `shared` travels to a cluster only once."""
+    if client is not None:
+        (handle,) = client.scatter([shared], broadcast=True, hash=False)
+        return list(client.gather([client.submit(work, handle, *job, pure=False) for job in jobs]))
+    results = []
+    with progress_bar(progress, len(jobs), "fit") as report:
+        for job in jobs:
+            results.append(work(shared, *job))
+            if report:
+                report(len(results))
+    return results

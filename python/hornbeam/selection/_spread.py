@@ -1,0 +1,93 @@
+"""How much a model's predictions depend on its seed."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from hornbeam import _checks
+from hornbeam._data.arguments import without_named
+from hornbeam._data.labels import class_indices
+from hornbeam._data.table import Table, as_table
+from hornbeam._summary import Summary
+from hornbeam._types import Floats
+from hornbeam.selection._jobs import run_jobs
+from hornbeam.selection._trial import Sample, are_classifiers, is_seed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spread:
+    """What `prediction_spread` found."""
+
+    predictions: pd.DataFrame
+    """A row for each `model`, `repeat` and `row`, with its `prediction`."""
+    mean: pd.DataFrame
+    """Rows × models."""
+    std: pd.DataFrame
+    """Rows × models: the standard deviation over the repeats."""
+
+    def __repr__(self) -> str:
+        return str(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary()._repr_html_()
+
+    def _summary(self) -> Summary:
+        facts = {"Repeats": str(self.predictions["repeat"].nunique())}
+        return Summary("Prediction spread", facts, {"Standard deviation by row": self.std})
+
+
+def prediction_spread(
+    models: Mapping[Hashable, Any],
+    X: Any,
+    y: Any,
+    X_new: Any,
+    *,
+    repeats: int = 300,
+    label: Any = None,
+    random_state: Any = 0,
+    client: Any = None,
+    progress: bool | None = None,
+) -> Spread:
+    """Refit each model on the same rows under `repeats` new seeds, and predict `X_new` each time.
+
+    A classifier's prediction is the probability of `label`, by default the last class.
+    """
+    sample = Sample.read(X, y, None, None, are_classifiers(models))
+    if sample.classes is None and label is not None:
+        raise ValueError("label has no effect on regressors.")
+    column = (
+        -1
+        if label is None or sample.classes is None
+        else class_indices("label", [label], sample.classes)[0]
+    )
+    new = without_named(as_table(X_new), [y])
+    repeats = _checks.integer("repeats", repeats, 2, 10**6)
+    seeds = np.random.default_rng(_checks.seed(random_state)).choice(2**31, repeats, replace=False)
+    jobs = [(model, int(seed), column) for model in models.values() for seed in seeds]
+    values = np.reshape(
+        run_jobs(_predict, (sample, new), jobs, client, progress), (len(models), repeats, -1)
+    )
+
+    names = pd.Index(list(models), name="model", tupleize_cols=False)
+    rows = new.index if isinstance(new, pd.DataFrame) else pd.RangeIndex(len(new))
+    index = pd.MultiIndex.from_product(
+        [names, range(repeats), rows.to_flat_index()], names=["model", "repeat", "row"]
+    )
+    return Spread(
+        pd.Series(values.ravel(), index, name="prediction").reset_index(),
+        pd.DataFrame(values.mean(axis=1).T, rows, names),
+        pd.DataFrame(values.std(axis=1, ddof=1).T, rows, names),
+    )
+
+
+def _predict(data: tuple[Sample, Table], model: Any, seed: int, column: int) -> Floats:
+    sample, new = data
+    copy = clone(model)
+    fitted = sample.fit(copy.set_params(**dict.fromkeys(filter(is_seed, copy.get_params()), seed)))
+    return np.ravel(
+        fitted.predict(new) if sample.classes is None else fitted.predict_proba(new)[:, column]
+    )

@@ -1,0 +1,149 @@
+"""Fitting any scikit-learn estimator on some rows, and scoring it on others."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+
+from hornbeam._boosting.base import GradientBoosting
+from hornbeam._data.arguments import read_column, read_weights, without_named
+from hornbeam._data.columns import NewLevelWarning
+from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices
+from hornbeam._data.table import Table, as_table
+from hornbeam._decision import cost_matrix
+from hornbeam._folds import Folds, read_folds
+from hornbeam._model import Model
+from hornbeam._scoring import Answers, Metric, read_metric
+from hornbeam._types import Array, Floats
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A table without the columns that served as y, weights or groups."""
+
+    X: Table
+    labels: "pd.Series[Any]"
+    y: Array
+    """Numbers, or indices into `classes`."""
+    classes: Array | None
+    weights: Floats | None
+    groups: Array | None
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        has_classes: bool,
+        classes: Array | None = None,
+    ) -> "Sample":
+        table = as_table(X)
+        labels = read_column(table, "y", y)
+        target: Array
+        if not has_classes:
+            target = as_numbers("y", labels)
+        elif classes is None:
+            target, classes = as_classes(labels, None)
+        else:
+            target = as_known_classes("The test y", labels, classes)
+        return cls(
+            without_named(table, [y, sample_weight, groups]),
+            labels,
+            target,
+            classes,
+            None if sample_weight is None else read_weights(table, sample_weight),
+            None if groups is None else read_column(table, "groups", groups).to_numpy(),
+        )
+
+    def folds(self, cv: Any, seed: int) -> Folds:
+        groups = self.groups
+        if groups is not None and isinstance(cv, int):
+            groups = pd.factorize(groups)[0]
+        return read_folds(cv, self.y, self.classes is not None, groups, seed)
+
+    def take(self, rows: Array) -> "Sample":
+        return replace(
+            self,
+            X=self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows],
+            labels=self.labels.iloc[rows],
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def fit(self, model: Any, bags_groups: bool = False) -> Any:
+        """Groups reach a model only if it holds rows out itself, or is to bag them."""
+        options: dict[str, Any] = {}
+        if self.weights is not None:
+            step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+            options[f"{step}sample_weight"] = self.weights
+        splits_rows = (
+            model._splits_rows
+            if isinstance(model, GradientBoosting)
+            else (isinstance(model, Model) and getattr(model, "cp", None) == "cv")
+        )
+        if self.groups is not None and (bags_groups or splits_rows):
+            options["groups"] = self.groups
+        return model.fit(self.X, self.labels, **options)
+
+    def answers(self, model: Any, **options: Any) -> Answers:
+        """A fitted model's predictions, with a column for each class even if it missed some."""
+        with warnings.catch_warnings():
+            # Folds are bound to meet levels that their training rows lack.
+            warnings.simplefilter("ignore", NewLevelWarning)
+            predicted = np.ravel(model.predict(self.X, **options))
+            has_proba = self.classes is not None and hasattr(model, "predict_proba")
+            own = model.predict_proba(self.X, **options) if has_proba else None
+        if self.classes is None:
+            return Answers(self.y, predicted, self.weights)
+        proba = None
+        if own is not None:
+            proba = np.zeros((len(self.y), len(self.classes)))
+            proba[
+                :, class_indices("The model", pd.Series(model.classes_).tolist(), self.classes)
+            ] = own
+        costs = getattr(model, "costs", None)
+        decided = as_known_classes("The model", pd.Series(predicted), self.classes)
+        matrix = None if costs is None else cost_matrix(costs, self.classes)
+        return Answers(self.y, decided, self.weights, proba, self.classes, matrix)
+
+
+def are_classifiers(models: Mapping[Any, Any]) -> bool:
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError("models must be a dict of estimators by name, with at least one.")
+    kinds = {is_classifier(model) for model in models.values()}
+    if len(kinds) > 1:
+        raise ValueError("models mixes classifiers and regressors.")
+    return kinds.pop()
+
+
+def read_metrics(scoring: Any, has_classes: bool) -> dict[str, Metric]:
+    """One metric, a list of them, or a dict by name."""
+    if scoring is None:
+        scoring = ["log_loss", "accuracy"] if has_classes else ["rmse", "r2"]
+    if isinstance(scoring, Mapping):
+        metrics = {name: read_metric(item) for name, item in scoring.items()}
+    else:
+        items = [scoring] if isinstance(scoring, str) or callable(scoring) else scoring
+        metrics = {metric.name: metric for metric in map(read_metric, items)}
+    if not metrics:
+        raise ValueError("scoring must name at least one metric.")
+    return metrics
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """An unfitted copy, whose every unset seed is `seed`."""
+    copy = clone(model)
+    unset = [name for name, value in copy.get_params().items() if is_seed(name) and value is None]
+    return copy.set_params(**dict.fromkeys(unset, seed % 2**32))
+
+
+def is_seed(setting: str) -> bool:
+    return setting.rpartition("__")[2] == "random_state"

@@ -1,0 +1,107 @@
+"""Importance on left-out and held-out rows."""
+
+import brute_force
+import hornbeam as hb
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ESTIMATORS, mixed_table, small, target_for
+from sklearn.inspection import permutation_importance
+
+X, SCORE = mixed_table(400)
+Y = target_for(hb.BaggingClassifier(), SCORE)
+
+
+def test_oob_permutation_matches_randomforest(shared):
+    train, _ = shared.split("heart")
+    runs = pd.DataFrame(shared.reference("ensembles")["heart_permutation_importance_unscaled_2000"])
+    table = (
+        hb.RandomForestClassifier(2000, random_state=0)
+        .fit(train, "target")
+        .importance("oob_permutation", train, "target")
+    )
+    gaps = (table["importance"] - runs.mean()).abs()
+    assert (gaps < 4 * table["std_error"] + 0.02 * runs.mean()).all(), table.assign(R=runs.mean())
+
+
+@pytest.mark.parametrize("estimator", [hb.RandomForestClassifier, hb.RandomForestRegressor])
+def test_oob_permutation_equals_shuffling_each_trees_rows(estimator):
+    y, rng = target_for(estimator(), SCORE), np.random.default_rng(0)
+    model = small(estimator, n_estimators=150).fit(X, y)
+    groups, by_class = {"both": ["size", "count"], "colour": ["colour"]}, y.dtype.kind == "i"
+    table = model.importance("oob_permutation", X, y, groups=groups, by_class=by_class)
+    assert set(table.index) == {"both", "colour", "gappy", "town"}
+    for name, columns in groups.items():
+        rises = []
+        for tree, counts in zip(model.estimators_, model.in_bag_counts().T, strict=True):
+            rows, truth = X[counts == 0], y[counts == 0]
+            shuffled = rows.assign(
+                **rows[columns].iloc[rng.permutation(len(rows))].set_axis(rows.index)
+            )
+            before, after = (tree.predict(part) - truth for part in (rows, shuffled))
+            rise = (after != 0) * 1.0 - (before != 0) if by_class else after**2 - before**2
+            rises.append([rise.mean(), rise[truth == 2].mean() if by_class else 0])
+        for column, suffix in enumerate(["", "_2"][: 1 + by_class]):
+            expected, found = pd.DataFrame(rises)[column], table.loc[name]
+            assert found[f"importance{suffix}"] == pytest.approx(
+                expected.mean(), abs=4 * expected.sem()
+            )
+            assert found[f"std_error{suffix}"] == pytest.approx(expected.sem(), rel=0.3)
+
+
+def test_oob_impurity_equals_its_definition():
+    model = small(hb.RandomForestRegressor, max_depth=4).fit(X, SCORE)
+    expected = dict.fromkeys(X, 0.0)
+    for tree, counts in zip(model.estimators_, model.in_bag_counts().T, strict=True):
+        nodes, y = tree.to_frame(), SCORE[counts == 0]
+        for child, rows in list(brute_force.rows_by_node(nodes, X[counts == 0]).items())[1:]:
+            parent = nodes.loc[nodes["parent"][child]]
+            credit = (nodes["prediction"][child] - parent["prediction"]) * (
+                y[rows] - parent["prediction"]
+            ).sum()
+            expected[parent["feature"]] += credit * len(X) / len(y) / 12
+    assert model.importance("oob_impurity", X, SCORE)["importance"].to_dict() == pytest.approx(
+        expected
+    )
+
+
+def test_a_random_id_ranks_high_only_in_the_bag():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"flag": rng.integers(0, 2, 2000), "id": rng.permutation(2000)})
+    y = rng.random(2000) < 0.3 + 0.3 * table["flag"]
+    model = hb.RandomForestClassifier(100, random_state=0).fit(table, y)
+    assert model.importance().index[0] == "id"
+    assert model.importance("oob_impurity", table, y).index[0] == "flag"
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_held_out_permutation_agrees_with_scikit_learn(estimator):
+    model, table = small(estimator), X.drop(columns=["town", "colour"])
+    y = target_for(model, SCORE)
+    model.fit(table[:200], y[:200])
+    scoring = "accuracy" if y.dtype.kind == "i" else "neg_mean_squared_error"
+    theirs = permutation_importance(
+        model, table[200:], y[200:], scoring=scoring, n_repeats=30, random_state=0
+    )
+    ours = model.importance("permutation", table[200:], y[200:], n_repeats=30).loc[table.columns]
+    assert (
+        abs(ours["importance"] - theirs.importances_mean) <= 6 * ours["std_error"] + 1e-12
+    ).all()
+
+
+@pytest.mark.parametrize("kind", ["oob_permutation", "oob_impurity"])
+def test_oob_kinds_check_the_training_data(kind):
+    weights = np.arange(len(X)) % 3
+    model = small(hb.RandomForestClassifier, class_weight="balanced").fit(X, Y, weights)
+    assert model.importance(kind, X[X.columns[::-1]], Y, sample_weight=weights).index[0] == "size"
+    for table, y, w in [
+        (X[::-1], Y[::-1], weights),
+        (X, Y, None),
+        (X.assign(size=X["size"] + 1), Y, weights),
+    ]:
+        with pytest.raises(ValueError, match="needs the training data"):
+            model.importance(kind, table, y, sample_weight=w)
+    with pytest.raises(ValueError, match="needs X and y"):
+        model.importance(kind)
+    with pytest.raises(ValueError, match="left rows out"):
+        small(hb.ExtraTreesClassifier).fit(X, Y).importance(kind, X, Y)
