@@ -25,6 +25,12 @@ def small(estimator, **settings):
     return estimator(**({"random_state": 0} | size | settings))
 
 
+def unsampled(estimator, **settings):
+    """The same, with every row in every tree."""
+    whole = {"bootstrap": False} if hasattr(estimator, "bootstrap") else {}
+    return small(estimator, **whole | settings)
+
+
 def mixed_table(n_rows=300, seed=0):
     """Numbers, missing values and factors, and a score that depends on all of them."""
     rng = np.random.default_rng(seed)

@@ -220,10 +220,9 @@ def test_a_warm_start_equals_one_fit():
     [
         (Regressor(quantile=0.3), "quantile has no effect"),
         (Regressor(tweedie_power=1.2), "tweedie_power has no effect"),
-        (Regressor(exposure="count"), "exposure needs a log link"),
+        (Regressor(exposure="years"), "exposure needs a log link"),
         (Regressor(loss="poisson", exposure="count"), "must be positive"),
         (Regressor(5, scoring="mae"), "scoring has no effect"),
-        (Regressor(5, n_iter_no_change=3), "n_iter_no_change has no effect"),
         (Regressor(warm_start=True), "warm_start needs an integer"),
         (Regressor(monotonic_cst={"colour": 1}), "no order"),
         (Regressor(monotonic_cst={"colur": 1}), "colur"),
@@ -234,4 +233,4 @@ def test_a_warm_start_equals_one_fit():
 )
 def test_settings_that_cannot_work_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
-        model.fit(X, target_for(model, POSITIVE))
+        model.fit(X.assign(years=1.0), target_for(model, POSITIVE))

@@ -3,7 +3,7 @@
 import hornbeam as hb
 import numpy as np
 import pytest
-from helpers import CLASSIFIERS, mixed_table, small
+from helpers import CLASSIFIERS, mixed_table, small, unsampled
 
 X, SCORE = mixed_table()
 LABELS = np.where(SCORE > 2.5, "churned", "stayed")
@@ -13,8 +13,7 @@ LABELS = np.where(SCORE > 2.5, "churned", "stayed")
 @pytest.mark.parametrize(("costs", "expected"), [({("b", "a"): 5}, "b"), ({("a", "b"): 5}, "a")])
 def test_a_root_takes_the_class_of_least_cost_by_hand(estimator, costs, expected):
     # Predicting "a" risks 0.2 × the cost of (b, a); predicting "b" risks 0.8 × that of (a, b).
-    settings = {} if estimator is hb.DecisionTreeClassifier else {"bootstrap": False}
-    model = small(estimator, costs=costs, **settings).fit(np.zeros((10, 1)), list("aaaaaaaabb"))
+    model = unsampled(estimator, costs=costs).fit(np.zeros((10, 1)), list("aaaaaaaabb"))
     assert model.predict([[0]]) == [expected]
     np.testing.assert_allclose(model.predict_proba([[0]]), [[0.8, 0.2]])
 

@@ -123,7 +123,7 @@ def test_quantiles_are_those_of_the_leaves_draws(settings):
     "model",
     [
         hb.RandomForestRegressor(100),
-        hb.RandomForestRegressor(100, max_depth=4),
+        hb.RandomForestRegressor(100, min_samples_leaf=60),
         hb.GradientBoostingRegressor(),
     ],
 )

@@ -90,6 +90,7 @@ def test_held_out_permutation_agrees_with_scikit_learn(estimator):
 
 
 @pytest.mark.parametrize("kind", ["oob_permutation", "oob_impurity"])
+@pytest.mark.filterwarnings("ignore::hornbeam.NewLevelWarning")
 def test_oob_kinds_check_the_training_data(kind):
     weights = np.arange(len(X)) % 3
     model = small(hb.RandomForestClassifier, class_weight="balanced").fit(X, Y, weights)

@@ -115,7 +115,9 @@ def test_integer_weights_equal_repeated_rows(estimator):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_row_limits_count_rows_whatever_their_weight(estimator):
-    model = small(estimator, min_samples_leaf=10)
+    model = small(estimator, min_samples_leaf=10, max_depth=None)
+    if hasattr(model, "min_child_weight"):
+        model.set_params(min_child_weight=0, l2_regularization=0)
     nodes = model.fit(X, target_for(model, SCORE), [1e6, *[1] * 299]).to_frame()
     assert nodes["n_samples"].min() == 10
 

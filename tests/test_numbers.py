@@ -5,15 +5,24 @@ import pickle
 import hornbeam as hb
 import numpy as np
 import pytest
-from helpers import CLASSIFIERS, ESTIMATORS, REGRESSORS, mixed_table, outputs, small
+from helpers import (
+    BOOSTERS,
+    CLASSIFIERS,
+    ESTIMATORS,
+    REGRESSORS,
+    mixed_table,
+    outputs,
+    small,
+    unsampled,
+)
 
 LARGEST = np.finfo(float).max
 
 
-def unsampled(estimator, **settings):
-    return small(
-        estimator, **settings, **({"bootstrap": False} if hasattr(estimator, "bootstrap") else {})
-    )
+def assert_separated(model, X, y):
+    """A booster's probabilities only approach 0 and 1."""
+    found = model.predict(X) if type(model) in BOOSTERS else model.predict_proba(X)[:, 1]
+    np.testing.assert_array_equal(found, y)
 
 
 @pytest.mark.parametrize("estimator", CLASSIFIERS)
@@ -32,7 +41,7 @@ def unsampled(estimator, **settings):
 )
 def test_neighbours_are_separated_by_a_finite_threshold(estimator, low, high):
     model = unsampled(estimator).fit([[low], [high]], [0, 1])
-    np.testing.assert_array_equal(model.predict_proba([[low], [high]]), np.eye(2))
+    assert_separated(model, [[low], [high]], [0, 1])
     assert all(np.isfinite(t) and low <= t < high for t in model.to_frame()["threshold"].dropna())
 
 
@@ -41,7 +50,7 @@ def test_neighbours_are_separated_by_a_finite_threshold(estimator, low, high):
 def test_missingness_alone_can_be_split_on(estimator, column):
     X, y = np.c_[np.full(5, np.nan), column], [0, 0, 0, 1, 1]
     model = unsampled(estimator).fit(X, y)
-    np.testing.assert_array_equal(model.predict_proba(X)[:, 1], y)
+    assert_separated(model, X, y)
     assert model.predict([[0, -np.inf]]) == [0]
     assert model.feature_importances_[0] == 0
 
@@ -83,3 +92,63 @@ def test_a_chain_of_twenty_thousand_nodes_needs_no_recursion():
     text = tree.to_text()
     assert text.count("\n") == 39_999
     assert len(text) < 200 * 40_000
+    assert tree.prune(0.01).get_n_leaves() == 1
+    assert tree.cp_table_["n_splits"].iloc[-1] == 19_999
+    assert tree.shap_values(X[:2]).values[:, 0, 1] == pytest.approx([-0.5, 0.5])
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "quantile", "huber"])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e12)])
+def test_default_boosting_scales_and_shifts_with_the_target(loss, scale, shift):
+    X, y = mixed_table()
+    y, model = np.round(y * 1024) / 1024, hb.GradientBoostingRegressor(loss=loss, random_state=0)
+    moved = (model.fit(X, y * scale + shift).predict(X) - shift) / scale
+    np.testing.assert_allclose(moved, model.fit(X, y).predict(X), atol=1e-3 if shift else 1e-9)
+
+
+@pytest.mark.parametrize("rarity", ["outlier", "huge outliers", "positive"])
+def test_packed_sums_lose_nothing_against_wide_ones(rarity):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 100, (60_000, 4)).astype(float)
+    y = (X[:, 0] + X[:, 1] * (X[:, 2] > 50)) / 50 + rng.normal(size=len(X))
+    model = hb.GradientBoostingRegressor(60, learning_rate=0.5, max_depth=4, l2_regularization=0)
+    if rarity == "positive":
+        model, y = (
+            hb.GradientBoostingClassifier(60, max_depth=4, min_child_weight=0),
+            y > np.quantile(y, 0.9999),
+        )
+    else:
+        X[:40, 3], y[: 1 if rarity == "outlier" else 40] = 200, 1e6 if rarity == "outlier" else 1e12
+    model.set_params(random_state=0)
+    losses = [
+        np.mean(
+            (
+                outputs(model.set_params(max_bins=bins).fit(X[:40_000], y[:40_000]), X[40_000:]).T[
+                    -1 if y.dtype == bool else ...
+                ]
+                - y[40_000:]
+            )
+            ** 2
+        )
+        for bins in (255, None)
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.GradientBoostingClassifier(
+            3000, learning_rate=1, l2_regularization=0, min_child_weight=0
+        ),
+        hb.AdaBoostClassifier(500, learning_rate=3),
+        hb.AdaBoostClassifier(max_depth=None, costs={(1, 0): 20}),
+    ],
+)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_separable_data_gives_a_finite_and_usable_model(model, n_classes):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = np.digitize(X[:, 0] + X[:, 1] / 4, [-0.4, 0.4][: n_classes - 1])
+    assert np.isfinite(model.fit(X, y).decision_function(X)).all()
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.score(X, y) > (0.6 if model.learning_rate == 3 else 0.999)

@@ -2,9 +2,7 @@
 
 import os
 import pickle
-import signal
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -92,22 +90,25 @@ def test_the_default_threads_respect_the_processs_share(limit):
 
 
 @posix_only
-@pytest.mark.parametrize("call", ["fit", "predict"])
-def test_ctrl_c_stops_a_long_call_and_changes_nothing(call):
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(size=(2000, 2))
-    model = hb.RandomForestRegressor(1000, random_state=0).fit(matrix, rng.normal(size=2000))
-    before = model.predict(matrix)
-    # Neither call could finish within the tests' lifetime. The timer also needs the GIL free.
-    endless = np.broadcast_to(matrix[0], (20_000_000, 2))
-    calls = {
-        "fit": lambda: model.set_params(n_estimators=10**6).fit(matrix, before),
-        "predict": lambda: model.predict(endless),
-    }
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        calls[call]()
-    np.testing.assert_array_equal(model.predict(matrix), before)
+@pytest.mark.parametrize("estimator", ["RandomForestRegressor", "GradientBoostingRegressor"])
+@pytest.mark.parametrize("call", ["fit(matrix, y)", "predict(endless)", "shap_values(endless)"])
+def test_ctrl_c_stops_a_long_call_and_changes_nothing(estimator, call):
+    printed = run_python(f"""
+        import signal, threading
+        from helpers import *
+        rng = np.random.default_rng(0)
+        matrix, y = rng.normal(size=(500, 2)), rng.normal(size=500)
+        model = hb.{estimator}(2000, random_state=0).fit(matrix, y)
+        before = model.set_params(n_estimators=50_000).predict(matrix)
+        # Each call would take many seconds. The timer also needs the GIL free.
+        endless = np.broadcast_to(matrix[0], (20_000_000, 2))
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            model.{call}
+        except KeyboardInterrupt:
+            print((model.predict(matrix) == before).all())
+    """)
+    assert printed == "True\n"
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_bagged_members_are_pruned_before_their_oob_votes():
     )
 
 
-def fit_like_rpart(shared, name, **changes):
+def fit_like_rpart(shared, name):
     spec = shared.reference("rpart")[name]
     train, test = shared.split(spec["data"])
     model = hb.DecisionTreeRegressor()
@@ -113,31 +113,59 @@ def fit_like_rpart(shared, name, **changes):
         model = hb.DecisionTreeClassifier(criterion=criterion, costs=cost and {(1, 0): cost})
     folds = PredefinedSplit(np.arange(len(train)) % 10)
     model.set_params(cp=spec["cp"], min_samples_split=20, min_samples_leaf=7, cv=folds)
-    return model.set_params(**changes).fit(train, "target"), spec, test[:300]
+    return model.fit(train, "target"), spec, train, test[:300]
+
+
+def assert_same_tree(model, spec, test):
+    """Walks both trees. rpart orders children by their mean, so they are paired by size."""
+    ours, theirs = model.to_frame(), pd.DataFrame(spec["nodes"]).set_index("id")
+    assert len(ours) == len(theirs)
+    pairs = [(0, 1)]
+    for own_id, their_id in pairs:
+        own, their = ours.loc[own_id], theirs.loc[their_id]
+        assert (own["n_samples"], own["feature"] if not own["is_leaf"] else "<leaf>") == (
+            their["n"],
+            their["splits_on"],
+        )
+        if not own["is_leaf"]:
+            children = sorted([own["left"], own["right"]], key=ours["n_samples"].get)
+            pairs += zip(
+                children, sorted([2 * their_id, 2 * their_id + 1], key=theirs["n"].get), strict=True
+            )
+            if cut := re.search(r"(< |>=)(.+)", theirs["rule"][2 * their_id]):
+                assert own["threshold"] == pytest.approx(float(cut[2]), rel=1e-3)
+    np.testing.assert_allclose(model.predict(test), spec["first_test_predictions"])
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "credit_costs",
-        "credit_costs_deep",
-        "credit",
-        "heart",
-        "heart_entropy",
-        "seeds",
-        "housing",
-        "diamonds",
-    ],
+    ["credit_costs", "credit_costs_deep", "heart", "heart_entropy", "seeds", "housing", "diamonds"],
 )
 def test_trees_equal_rparts(shared, name):
-    model, spec, test = fit_like_rpart(shared, name)
-    theirs, ours = pd.DataFrame(spec["nodes"]), model.to_frame()
-    print(model.cp_table_, pd.DataFrame(spec["cp_table"]))
-    a = sorted(zip(ours["n_samples"], ours["feature"].fillna("<leaf>")))
-    b = sorted(zip(theirs["n"], theirs["splits_on"]))
-    print(
-        set(a) - set(b),
-        set(b) - set(a),
-        np.abs(model.predict(test) - spec["first_test_predictions"]).max(),
+    model, spec, _, test = fit_like_rpart(shared, name)
+    assert_same_tree(model, spec, test)
+    ours, theirs = model.cp_table_.to_numpy(), pd.DataFrame(spec["cp_table"]).to_numpy()
+    n_equal = 3 if name.startswith("heart") else theirs.shape[1]
+    np.testing.assert_allclose(ours[:, :n_equal], theirs[:, :n_equal], rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["heart", "heart_entropy"])
+def test_hearts_cv_errors_differ_from_rparts_only_by_rows_on_a_threshold(shared, name):
+    # rpart sends a value equal to a threshold right. Negating the numbers makes hornbeam do so.
+    model, spec, train, _ = fit_like_rpart(shared, name)
+    numbers = train.drop(columns="target").select_dtypes("number")
+    mirrored = clone(model).fit(train.assign(**-numbers), "target")
+    np.testing.assert_allclose(mirrored.cp_table_, pd.DataFrame(spec["cp_table"]), rtol=1e-8)
+
+
+def test_rparts_shortcut_prunes_the_credit_tree_too_far(shared):
+    model, spec, _, test = fit_like_rpart(shared, "credit")
+    ours, theirs = (
+        model.cp_table_.set_index("n_splits"),
+        pd.DataFrame(spec["cp_table"]).set_index("nsplit"),
     )
-    assert 0
+    np.testing.assert_allclose(ours["rel_error"][theirs.index], theirs["rel error"])
+    # Its tree is one of our subtrees, but by its own measure not the best at this cp.
+    assert_same_tree(model.prune(ours["cp"][theirs.index[-1]]), spec, test)
+    penalised = ours["rel_error"] + spec["cp"] * ours.index
+    assert penalised.idxmin() == model.get_n_leaves() - 1 > theirs.index[-1]

@@ -61,8 +61,13 @@ impl AdaBoost {
             if is_useless && !members.is_empty() {
                 break;
             }
+            // A perfect tree outvotes all others, with the odds of half a row going wrong.
+            let decisive = || {
+                let earlier: f64 = members.iter().map(|member: &Arc<Member>| member.say).sum();
+                earlier + libm::log((2 * coded.n_rows * *n_classes) as f64)
+            };
             member.say =
-                if error > 0.0 { self.learning_rate * libm::log(odds.max(1.0)) } else { 1.0 };
+                if error > 0.0 { self.learning_rate * libm::log(odds.max(1.0)) } else { decisive() };
             errors.push([error, state.add(member.say)]);
             members.push(Arc::new(member));
             control.advance(1);

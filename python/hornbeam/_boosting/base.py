@@ -59,7 +59,7 @@ class GradientBoosting(Ensemble):
     max_features_per_tree: float | str | None = setting(None, "The features drawn for each tree.")
     min_child_weight: float | Auto = setting(
         "auto",
-        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny weights.",
+        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny tables and weights.",
     )
     l1_regularization: float = setting(0.0, "The penalty on the size of a leaf's step.")
     l2_regularization: float | Auto = setting(
@@ -80,7 +80,9 @@ class GradientBoosting(Ensemble):
     cv: Any = setting(None, f"Picks the round by cross-validation, and then fits all rows. {CV}")
     scoring: Scoring | None = setting(None, "The metric that picks the round. None uses the loss.")
     n_iter_no_change: int | Auto | None = setting(
-        "auto", f"Stops after this many rounds without a better score. {_TUNED} None."
+        "auto",
+        f"Stops after this many rounds without a better score: on `cv`, on validation data, or else "
+        f"on an inner split. {_TUNED} None.",
     )
     warm_start: bool = setting(False, "Whether another `fit` adds rounds, up to `n_estimators`.")
 
@@ -122,7 +124,7 @@ class GradientBoosting(Ensemble):
 
         given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
         chosen = defaults.resolve(given, data, losses.power_of(loss))
-        self._refuse_idle_settings(chosen, validation is not None, groups is not None)
+        self._refuse_idle_settings(validation is not None, groups is not None)
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
         trainer = Trainer(
@@ -175,7 +177,8 @@ class GradientBoosting(Ensemble):
 
     @property
     def _splits_rows(self) -> bool:
-        return self.cv is not None or isinstance(self.n_estimators, str)
+        has_patience = _checks.is_integer(self.n_iter_no_change)
+        return self.cv is not None or isinstance(self.n_estimators, str) or has_patience
 
     def _loss(self, data: TrainingSet) -> losses.CoreLoss:
         raise NotImplementedError
@@ -183,26 +186,17 @@ class GradientBoosting(Ensemble):
     def _decision(self, data: TrainingSet) -> Decision:
         return "likeliest"
 
-    def _refuse_idle_settings(
-        self, chosen: dict[str, Any], has_validation: bool, has_groups: bool
-    ) -> None:
+    def _refuse_idle_settings(self, has_validation: bool, has_groups: bool) -> None:
+        ways = "cv, n_iter_no_change or n_estimators='auto'"
+        splits_rows = self._splits_rows and not has_validation
         if has_validation and self.cv is not None:
             raise ValueError("cv and X_val are two ways to pick the round; give only one of them.")
-        if has_groups and (has_validation or not self._splits_rows):
-            raise ValueError(
-                "groups has no effect unless cv or n_estimators='auto' splits the rows."
-            )
-        if self.warm_start is True and self._splits_rows:
-            raise ValueError("warm_start needs an integer n_estimators, and no cv.")
-        if not (has_validation or self._splits_rows):
-            for name, value in (
-                ("scoring", self.scoring),
-                ("n_iter_no_change", chosen["n_iter_no_change"]),
-            ):
-                if value is not None:
-                    raise ValueError(
-                        f"{name} has no effect without cv, X_val or n_estimators='auto'."
-                    )
+        if has_groups and not splits_rows:
+            raise ValueError(f"groups has no effect unless the rows are split, by {ways}.")
+        if self.warm_start is True and (splits_rows or isinstance(self.n_estimators, str)):
+            raise ValueError("warm_start needs an integer n_estimators, and no split of the rows.")
+        if self.scoring is not None and not (has_validation or splits_rows):
+            raise ValueError(f"scoring has no effect without X_val, {ways}.")
 
     def _core_settings(
         self, chosen: dict[str, Any], loss: losses.CoreLoss, data: TrainingSet

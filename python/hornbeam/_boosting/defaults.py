@@ -17,7 +17,8 @@ def resolve(given: Mapping[str, Any], data: TrainingSet, power: float | None) ->
         chosen |= _tuned(given, data)
     unit = _hessian_unit(data, power)
     chosen["l2_regularization"] *= unit
-    chosen["min_child_weight"] *= unit
+    size = data.n_rows if data.weights is None else max(data.n_rows, float(data.weights.sum()))
+    chosen["min_child_weight"] *= unit * min(1.0, size / 500)
     return {
         name: chosen.get(name, value) if _is_auto(value) else value for name, value in given.items()
     }
