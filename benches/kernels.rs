@@ -4,7 +4,7 @@ use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use hornbeam::criterion::{Criteria, Criterion, Impurity, Loaded};
 use hornbeam::data::{Labels, Target};
-use hornbeam::kernels::{self, Cpu, Cuts, Lanes, RowSet};
+use hornbeam::kernels::{Cpu, Cuts, DenseBins, Lanes, Packed, RowSet, Sums};
 use hornbeam::rng::{Purpose, Rng};
 use hornbeam::sample::Bag;
 
@@ -59,7 +59,7 @@ fn tally_and_cut<const CLASSES: usize>(bencher: Bencher, name: &str) {
     fn run(bencher: Bencher, cpu: Cpu, criterion: &mut impl Criterion) {
         let (slots, mut cuts) = (random(N_ROWS, N_BINS), Cuts::default());
         bencher.counter(ItemsCount::new(N_ROWS)).bench_local(|| {
-            criterion.tally(&slots, N_BINS);
+            criterion.tally(cpu, &slots, N_BINS);
             criterion.sweep(0..N_BINS as u32 - 1, &mut cuts);
             cpu.best_cut(&cuts, criterion, 1.0, 0.0)
         });
@@ -74,13 +74,24 @@ fn tally_and_cut<const CLASSES: usize>(bencher: Bencher, name: &str) {
     }
 }
 
-#[divan::bench]
-fn partition(bencher: Bencher) {
-    let (column, mut scratch) = (random(N_ROWS, N_BINS), Vec::new());
+#[divan::bench(args = instruction_sets())]
+fn partition(bencher: Bencher, name: &str) {
+    let (cpu, column, mut scratch) = (cpu(name), random(N_ROWS, N_BINS), Vec::new());
     bencher
         .counter(ItemsCount::new(N_ROWS))
         .with_inputs(|| Vec::from_iter(0..N_ROWS as u32))
         .bench_local_refs(|rows| {
-            kernels::partition(rows, &mut scratch, |row| column[row as usize] > 100)
+            cpu.partition(rows, &mut scratch, |row| column[row as usize] > 100)
         });
+}
+
+#[divan::bench(consts = [8, 16])]
+fn dense_histogram<const WIDTH: usize>(bencher: Bencher) {
+    let bytes = Vec::from_iter(random(N_ROWS * WIDTH, N_BINS).into_iter().map(|bin| bin as u8));
+    let (items, rows) =
+        (vec![Packed::of_row(-3.0, 1.0, 0); N_ROWS], Vec::from_iter(0..N_ROWS as u32));
+    let mut bins = DenseBins::default();
+    bencher
+        .counter(ItemsCount::new(N_ROWS * WIDTH))
+        .bench_local(|| bins.add((&bytes, WIDTH), &items, &rows));
 }

@@ -97,6 +97,8 @@ def feature_count(name: str, value: Any, n_features: int) -> int:
 def n_jobs(value: Any) -> int | None:
     if value is None:
         return None
+    if type(value) is int and 0 < value <= MAX_THREADS:
+        return value
     if integer("n_jobs", value, -MAX_THREADS, MAX_THREADS) == 0:
         raise ValueError("n_jobs cannot be 0; use None for every core.")
     return int(value)

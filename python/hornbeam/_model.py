@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 
 from hornbeam import _checks, _importance
 from hornbeam._data.arguments import read_column
-from hornbeam._data.table import as_table
+from hornbeam._data.table import as_native, as_table
 from hornbeam._data.training import TrainingSet, read_training_set
 from hornbeam._dependence import partial_dependence
 from hornbeam._docs import setting
@@ -205,9 +205,10 @@ class Model(BaseEstimator):
     @property
     def _fitted(self) -> Fitted:
         """A fit replaces this in one step, so a failed or interrupted one changes nothing."""
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        return self._state
+        try:
+            return self._state
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.") from None
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         """The facts and tables of `summary`."""
@@ -249,7 +250,10 @@ class Model(BaseEstimator):
         }
 
     def _rows(self, X: Any) -> Rows:
-        schema, table = self._fitted.schema, as_table(X)
+        schema = self._fitted.schema
+        if type(X) is np.ndarray and X.shape[1:] == schema.plain_shape and X.dtype.kind == "f":
+            return ([as_native(X)], None), None
+        table = as_table(X)
         return schema.encode(table, type(self).__name__), schema.offsets(table)
 
     def _query(self, rows: Rows, n_estimators: int | None = None) -> Query:

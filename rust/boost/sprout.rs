@@ -13,7 +13,7 @@ use crate::grow::{Order, grow};
 use crate::histogram::{
     HistogramSplitter, Magnitudes, Panel, Quantum, Scratch, TreeProblem, panels,
 };
-use crate::kernels::{Cpu, Packed, Sums, Wide, partition};
+use crate::kernels::{Cpu, Packed, Sums, Wide, with_huge_pages};
 use crate::model::Member;
 use crate::parallel::{ByThread, Control, Spares};
 use crate::predict::Decision;
@@ -148,7 +148,9 @@ impl Sprout {
     ) -> (Vec<S>, usize) {
         let Round { sheet, cpu, .. } = *round;
         let (n_rows, length) = (sheet.labels.len(), sheet.shards[0].rows.len());
-        items.resize(self.outputs.len() * n_rows, S::default());
+        if items.is_empty() {
+            *items = with_huge_pages(self.outputs.len() * n_rows);
+        }
         let mut n_lost = 0;
         let mut totals = Vec::new();
         for (output, items) in self.outputs.clone().zip(items.chunks_mut(n_rows)) {
@@ -193,7 +195,7 @@ impl Round<'_> {
                 if subsample < 1.0 {
                     let mut rng = Rng::new(seed, self.index << 32 | range.start, Purpose::Rows);
                     let mut wanted = ((subsample * range.len() as f64).round() as usize).max(1);
-                    let n_drawn = partition(drawn, left_out, |row| {
+                    let n_drawn = self.cpu.partition(drawn, left_out, |row| {
                         let is_drawn = rng.below(range.end - row as usize) < wanted;
                         wanted -= usize::from(is_drawn);
                         !is_drawn

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, f64x4};
 
 use super::class_bins::{ClassBins, Item};
 use super::{Bins, COPIES, Criterion, Impurity, rounder_for, sort_by_score};
-use crate::kernels::{Cuts, Gain};
+use crate::kernels::{Cpu, Cuts, Gain};
 
 /// Class weights are padded with zeros to a multiple of this, and added this many at a time.
 const BLOCK: usize = 4;
@@ -195,7 +195,7 @@ impl Criterion for ClassSums {
         self.impurity
     }
 
-    fn tally(&mut self, slots: &[u32], n_bins: usize) {
+    fn tally(&mut self, _: Cpu, slots: &[u32], n_bins: usize) {
         const MAX_CELLS: usize = 1 << 20;
 
         // A matrix cell is far cheaper than a listed row, unless it takes a logarithm.

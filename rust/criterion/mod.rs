@@ -13,7 +13,7 @@ pub use impurity::Impurity;
 pub use moments::Moments;
 
 use crate::data::Labels;
-use crate::kernels::{Cuts, Gain};
+use crate::kernels::{Cpu, Cuts, Gain};
 use crate::sample::Bag;
 
 /// The rows of one node, ready to be scored.
@@ -22,7 +22,7 @@ pub trait Criterion: Gain {
     fn impurity(&self) -> f64;
 
     /// Adds up the node's `i`th row in bin `slots[i]`.
-    fn tally(&mut self, slots: &[u32], n_bins: usize);
+    fn tally(&mut self, cpu: Cpu, slots: &[u32], n_bins: usize);
 
     /// Whether no row fell in a bin.
     fn is_empty(&self, bin: u32) -> bool;

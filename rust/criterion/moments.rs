@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, f64x4};
 
 use super::{Bins, COPIES, Criterion, copy_stride, for_each_in_turn, rounder_for, sort_by_score};
-use crate::kernels::{Cuts, Gain};
+use crate::kernels::{Cpu, Cuts, FEW_SLOTS, Gain};
 
 /// `[weight, weighted sum]`.
 type Pair = [f64; 2];
@@ -78,9 +78,12 @@ impl Criterion for Moments {
     }
 
     #[inline]
-    fn tally(&mut self, slots: &[u32], n_bins: usize) {
-        let stride = copy_stride(n_bins, slots.len());
+    fn tally(&mut self, cpu: Cpu, slots: &[u32], n_bins: usize) {
         self.bins.clear();
+        if n_bins <= FEW_SLOTS && slots.len() >= 24 {
+            return self.bins.extend(cpu.sum_by_slot(slots, &self.rows));
+        }
+        let stride = copy_stride(n_bins, slots.len());
         self.bins.resize(n_bins + (COPIES - 1) * stride, [0.0; 2]);
         let bins = self.bins.as_mut_slice();
         for_each_in_turn(slots, &self.rows, stride, |copy, slot, row| {

@@ -4,9 +4,9 @@ use super::{Key, threshold_between};
 use crate::rng::{Purpose, Rng};
 
 /// A sample of this many rows for each bin places the edges well enough.
-const ROWS_PER_BIN: usize = 128;
+const ROWS_PER_BIN: usize = 32;
 /// Small tables are never sampled, so that a weight counts exactly as repeats of its row.
-const MIN_SAMPLE: usize = 1 << 15;
+const MIN_SAMPLE: usize = 10_000;
 
 /// How the ordered columns of a table are binned.
 #[derive(Clone, Copy)]
@@ -21,18 +21,20 @@ impl Binning<'_> {
     /// The upper edge of each bin, or `None` if every value can have a bin of its own.
     pub(super) fn edges(self, cells: &[Key]) -> Option<Vec<Key>> {
         let sample_size = (self.max_bins * ROWS_PER_BIN).max(MIN_SAMPLE);
-        let mut values = self.distinct(cells, cells.len() / sample_size);
-        if values.len() <= self.max_bins && cells.len() >= 2 * sample_size {
+        let mut values = self.distinct(cells, sample_size.min(cells.len()));
+        if values.len() <= self.max_bins && cells.len() > sample_size {
             // Only all rows can show whether there are rare values.
-            values = self.distinct(cells, 1);
+            values = self.distinct(cells, cells.len());
         }
         (values.len() > self.max_bins).then(|| self.cut(&values))
     }
 
-    /// The values in order, each with its weight, among one random row out of every `step`.
-    fn distinct(self, cells: &[Key], step: usize) -> Vec<(Key, f64)> {
-        let (step, mut rng) = (step.max(1), Rng::new(0, 0, Purpose::Rows));
-        let rows = (0..cells.len() / step).map(|stretch| stretch * step + rng.below(step));
+    /// The values in order, each with its weight, among a random row of each of `size` stretches.
+    fn distinct(self, cells: &[Key], size: usize) -> Vec<(Key, f64)> {
+        let (length, mut rng) = (cells.len() as f64 / size as f64, Rng::new(0, 0, Purpose::Rows));
+        let start = |stretch: usize| ((stretch as f64 * length) as usize).min(cells.len());
+        let rows = (0..size)
+            .map(|stretch| start(stretch) + rng.below(start(stretch + 1) - start(stretch)));
         let present = rows.filter(|&row| cells[row] != Key::MISSING);
         let Some(weights) = self.weights else {
             let mut keys: Vec<u64> = present.map(|row| cells[row].0).collect();

@@ -10,6 +10,11 @@ use crate::limits::MAX_ROWS;
 use crate::memory::ensure_room;
 use crate::parallel::Control;
 
+/// The keys that one thread holds while it codes a table, unless a single column has more.
+const MAX_KEYS_AT_ONCE: usize = 1 << 19;
+/// The rows read from one column before the next.
+const RUN: usize = 256;
+
 /// A column's stored codes, in the narrowest integer that holds them.
 #[expect(missing_docs, reason = "the variants are their element types")]
 pub enum Codes {
@@ -45,7 +50,7 @@ pub struct CodedColumn {
 }
 
 impl CodedColumn {
-    fn new(kind: FeatureKind, cells: &[Key], binning: Option<Binning>) -> Self {
+    fn new(kind: FeatureKind, cells: &[Key], binning: Option<Binning>, cpu: Cpu) -> Self {
         let binning = binning.filter(|_| kind == FeatureKind::Ordered);
         let n_present = |keys: &[Key]| keys.len() - usize::from(keys[0] == Key::MISSING);
         let few = rank_few(cells)
@@ -53,19 +58,19 @@ impl CodedColumn {
         if few.is_none()
             && let Some(edges) = binning.and_then(|binning| binning.edges(cells))
         {
-            return Self::binned(cells, edges);
+            return Self::binned(cells, edges, cpu);
         }
         let (ranks, keys) = few.unwrap_or_else(|| rank_by_sorting(cells));
         Self::from_ranks(kind, ranks, keys)
     }
 
-    fn binned(cells: &[Key], mut edges: Vec<Key>) -> Self {
+    fn binned(cells: &[Key], mut edges: Vec<Key>, cpu: Cpu) -> Self {
         if cells.contains(&Key::MISSING) {
             edges.insert(0, Key::MISSING);
         }
         let mut ranks = vec![0; cells.len()];
         let inner = SortedKeys::new(edges[..edges.len() - 1].iter().map(|edge| edge.0));
-        inner.count_below(cells, &mut ranks, (|key| key.0, |rank| rank as u32));
+        inner.count_below(cpu, cells, |key| key.0, &mut ranks);
         Self { is_binned: true, ..Self::from_ranks(FeatureKind::Ordered, ranks, edges) }
     }
 
@@ -101,6 +106,8 @@ pub struct CodedTable {
     pub columns: Vec<CodedColumn>,
     /// The number of rows, at least 1.
     pub n_rows: usize,
+    /// The instruction set that works on it.
+    pub cpu: Cpu,
 }
 
 impl CodedTable {
@@ -111,7 +118,7 @@ impl CodedTable {
 
     /// As [`Self::new`], but merges values as `binning` says.
     pub fn with_bins(table: &Table, binning: Option<Binning>, control: &Control) -> Result<Self> {
-        let n_rows = table.n_rows();
+        let (n_rows, cpu) = (table.n_rows(), Cpu::current()?);
         ensure!(
             (1..=MAX_ROWS).contains(&n_rows),
             "a fit needs from 1 to {MAX_ROWS} rows, not {n_rows}"
@@ -120,16 +127,31 @@ impl CodedTable {
         let per_row =
             40 * rayon::current_num_threads().min(table.kinds().len()) + 2 * table.kinds().len();
         ensure_room(n_rows.saturating_mul(per_row))?;
-        let code = |cells: &mut Vec<Key>, (feature, &kind)| {
-            control.check()?;
+        // Neighbours in a row share cache lines, so as many as fit the budget are read together.
+        let budget = (MAX_KEYS_AT_ONCE / n_rows)
+            .min(table.kinds().len() / (2 * rayon::current_num_threads()));
+        let together = if table.is_by_rows() { budget.clamp(1, 16) } else { 1 };
+        let code = |cells: &mut Vec<Key>, (group, kinds): (usize, &[FeatureKind])| {
             if n_rows >= 1 << 16 {
                 ensure_room(48 * n_rows)?;
             }
-            table.read_keys(feature, 0..n_rows, cells.iter_mut());
-            Ok(CodedColumn::new(kind, cells, binning))
+            cells.resize(together * n_rows, Key::MISSING);
+            for start in (0..n_rows).step_by(RUN) {
+                control.check()?;
+                for (feature, cells) in
+                    (group * together..).zip(cells.chunks_mut(n_rows)).take(kinds.len())
+                {
+                    table.read_keys(feature, start..n_rows.min(start + RUN), &mut cells[start..]);
+                }
+            }
+            let columns = kinds.iter().zip(cells.chunks(n_rows));
+            Ok(Vec::from_iter(
+                columns.map(|(&kind, cells)| CodedColumn::new(kind, cells, binning, cpu)),
+            ))
         };
-        let kinds = table.kinds().par_iter().enumerate();
-        let columns = kinds.map_init(|| vec![Key::MISSING; n_rows], code).collect::<Result<_>>()?;
-        Ok(Self { columns, n_rows })
+        let groups = table.kinds().par_chunks(together).enumerate();
+        let groups: Vec<_> = groups.map_init(Vec::new, code).collect::<Result<_>>()?;
+        let columns = groups.into_iter().flatten().collect();
+        Ok(Self { columns, n_rows, cpu })
     }
 }

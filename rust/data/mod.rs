@@ -12,5 +12,5 @@ pub use bins::Binning;
 pub(crate) use coded::with_codes;
 pub use coded::{CodedColumn, CodedTable, Codes};
 pub use key::{Key, threshold_between};
-pub use table::{Column, FeatureKind, Table};
+pub use table::{FeatureKind, Matrix, Table};
 pub use target::{Labels, Target};

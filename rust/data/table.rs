@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView1, s};
+use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
@@ -19,50 +19,95 @@ pub enum FeatureKind {
     Factor(u32),
 }
 
-/// One column, at any stride. Everything reads it through [`Table::read_keys`], which is the
-/// only code that another storage, such as a sparse one, would have to extend.
+impl FeatureKind {
+    #[inline(always)]
+    fn key(self, cell: f64) -> Key {
+        match self {
+            Self::Ordered => Key::of_number(cell),
+            Self::Factor(n_levels) => Key::of_level(cell, n_levels),
+        }
+    }
+}
+
+/// Some columns of one type, at any strides.
 #[derive(Clone, Copy)]
 #[expect(missing_docs, reason = "the variants are their element types")]
-pub enum Column<'a> {
-    F64(ArrayView1<'a, f64>),
-    F32(ArrayView1<'a, f32>),
-    I64(ArrayView1<'a, i64>),
-    I32(ArrayView1<'a, i32>),
-    U8(ArrayView1<'a, u8>),
+pub enum Matrix<'a> {
+    F64(ArrayView2<'a, f64>),
+    F32(ArrayView2<'a, f32>),
+    I64(ArrayView2<'a, i64>),
+    I32(ArrayView2<'a, i32>),
+    U8(ArrayView2<'a, u8>),
 }
 
 macro_rules! with_cells {
-    ($column:expr, $cells:ident => $body:expr) => {
-        match $column {
-            Column::F64($cells) => $body,
-            Column::F32($cells) => $body,
-            Column::I64($cells) => $body,
-            Column::I32($cells) => $body,
-            Column::U8($cells) => $body,
+    ($matrix:expr, $cells:ident => $body:expr) => {
+        match $matrix {
+            Matrix::F64($cells) => $body,
+            Matrix::F32($cells) => $body,
+            Matrix::I64($cells) => $body,
+            Matrix::I32($cells) => $body,
+            Matrix::U8($cells) => $body,
         }
     };
 }
 
+impl Matrix<'_> {
+    fn shape(&self) -> (usize, usize) {
+        with_cells!(self, cells => cells.dim())
+    }
+}
+
 /// Columns of equal length, each with its kind.
 pub struct Table<'a> {
-    columns: Vec<Column<'a>>,
+    matrices: Vec<Matrix<'a>>,
+    /// Each feature's matrix and column. Empty if one matrix has them all in order.
+    places: Vec<(usize, usize)>,
     kinds: &'a [FeatureKind],
     n_rows: usize,
 }
 
 impl<'a> Table<'a> {
-    /// Checks that there is one kind per column and that the lengths agree.
-    pub fn new(columns: Vec<Column<'a>>, kinds: &'a [FeatureKind]) -> Result<Self> {
-        let n_columns = columns.len();
+    /// A table whose features are the columns of `matrix`.
+    pub fn new(matrix: Matrix<'a>, kinds: &'a [FeatureKind]) -> Result<Self> {
+        let (n_rows, n_columns) = matrix.shape();
+        ensure!(n_columns == kinds.len(), "expected {} columns, not {n_columns}", kinds.len());
+        Self { matrices: vec![matrix], places: Vec::new(), kinds, n_rows }.within_limits()
+    }
+
+    /// A table in which the columns of `matrices`, one after another, hold `features`. Of two
+    /// columns for one feature, the later counts.
+    pub fn of_parts(
+        matrices: Vec<Matrix<'a>>,
+        features: &[usize],
+        kinds: &'a [FeatureKind],
+    ) -> Result<Self> {
+        let n_rows = matrices.first().map_or(0, |matrix| matrix.shape().0);
+        ensure!(
+            matrices.iter().all(|matrix| matrix.shape().0 == n_rows),
+            "columns differ in length"
+        );
+        let columns = matrices
+            .iter()
+            .enumerate()
+            .flat_map(|(index, matrix)| (0..matrix.shape().1).map(move |column| (index, column)));
+        let mut places = vec![None; kinds.len()];
+        for (&feature, place) in features.iter().zip(columns) {
+            ensure!(feature < kinds.len(), "expected only {} features", kinds.len());
+            places[feature] = Some(place);
+        }
+        ensure!(places.iter().all(Option::is_some), "each feature needs a column");
+        Self { matrices, places: places.into_iter().flatten().collect(), kinds, n_rows }
+            .within_limits()
+    }
+
+    fn within_limits(self) -> Result<Self> {
+        let n_columns = self.kinds.len();
         ensure!(
             (1..=MAX_FEATURES).contains(&n_columns),
             "a table needs from 1 to {MAX_FEATURES} columns, not {n_columns}"
         );
-        ensure!(n_columns == kinds.len(), "expected {} columns, not {n_columns}", kinds.len());
-        let length = |column: &Column| with_cells!(column, cells => cells.len());
-        let n_rows = length(&columns[0]);
-        ensure!(columns.iter().all(|column| length(column) == n_rows), "columns differ in length");
-        Ok(Self { columns, kinds, n_rows })
+        Ok(self)
     }
 
     /// The number of rows.
@@ -76,21 +121,37 @@ impl<'a> Table<'a> {
     }
 
     /// Writes the keys of one column's `rows` to `keys`.
-    #[inline]
+    #[inline(always)]
     #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
-    pub fn read_keys<'k>(
-        &self,
-        feature: usize,
-        rows: Range<usize>,
-        keys: impl Iterator<Item = &'k mut Key>,
-    ) {
-        with_cells!(&self.columns[feature], cells => {
-            let cells = cells.slice(s![rows]);
-            let pairs = keys.zip((0..cells.len()).map(|row| cells[row] as f64));
-            match self.kinds[feature] {
-                FeatureKind::Ordered => pairs.for_each(|(key, cell)| *key = Key::of_number(cell)),
-                FeatureKind::Factor(n) => pairs.for_each(|(key, cell)| *key = Key::of_level(cell, n)),
-            }
+    pub fn read_keys(&self, feature: usize, rows: Range<usize>, keys: &mut [Key]) {
+        let ((matrix, column), kind) = (self.place(feature), self.kinds[feature]);
+        let keys = &mut keys[..rows.len()];
+        // Copying the bits first leaves a loop that vectorises, whatever the stride.
+        with_cells!(matrix, cells => {
+            let cells = cells.index_axis(Axis(1), column).split_at(Axis(0), rows.start).1;
+            assert!(keys.len() <= cells.len());
+            keys.iter_mut().enumerate().for_each(|(row, key)| key.0 = (cells[row] as f64).to_bits());
         });
+        keys.iter_mut().for_each(|key| *key = kind.key(f64::from_bits(key.0)));
+    }
+
+    /// The key of one cell.
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
+    pub fn key(&self, row: usize, feature: usize) -> Key {
+        let (matrix, column) = self.place(feature);
+        self.kinds[feature].key(with_cells!(matrix, cells => cells[[row, column]] as f64))
+    }
+
+    #[inline(always)]
+    fn place(&self, feature: usize) -> (&Matrix<'a>, usize) {
+        let (matrix, column) = self.places.get(feature).copied().unwrap_or((0, feature));
+        (&self.matrices[matrix], column)
+    }
+
+    /// Whether a column's consecutive cells lie far apart, so that neighbours are best read together.
+    pub fn is_by_rows(&self) -> bool {
+        self.places.is_empty()
+            && with_cells!(&self.matrices[0], cells => cells.strides()[0].abs() > 1)
     }
 }

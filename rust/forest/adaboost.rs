@@ -66,8 +66,11 @@ impl AdaBoost {
                 let earlier: f64 = members.iter().map(|member: &Arc<Member>| member.say).sum();
                 earlier + libm::log((2 * coded.n_rows * *n_classes) as f64)
             };
-            member.say =
-                if error > 0.0 { self.learning_rate * libm::log(odds.max(1.0)) } else { decisive() };
+            member.say = if error > 0.0 {
+                self.learning_rate * libm::log(odds.max(1.0))
+            } else {
+                decisive()
+            };
             errors.push([error, state.add(member.say)]);
             members.push(Arc::new(member));
             control.advance(1);

@@ -5,7 +5,7 @@ use super::quantiles::LeafRows;
 use crate::data::{CodedTable, Labels, Target};
 use crate::error::Result;
 use crate::grow::{Order, grow};
-use crate::kernels::{Cpu, partition};
+use crate::kernels::Cpu;
 use crate::model::Member;
 use crate::parallel::Control;
 use crate::prune::{Pruning, Regrets};
@@ -72,7 +72,7 @@ impl<'a> Planter<'a> {
         let (mut rows, mut left_out) = (BagRows::default(), Vec::new());
         rows.learners.restart(|drawn| {
             drawn.extend(0..table.n_rows as u32);
-            let n_drawn = partition(drawn, &mut Vec::new(), |row| counts[row as usize] == 0);
+            let n_drawn = cpu.partition(drawn, &mut Vec::new(), |row| counts[row as usize] == 0);
             left_out.extend(if follows_left_out { &drawn[n_drawn..] } else { &[] });
             drawn.truncate(n_drawn);
         });

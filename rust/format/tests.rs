@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 use super::*;
 use crate::boost::{BoostJob, BoostSettings, Rows, Run, Schedule, boost};
-use crate::data::{Column, FeatureKind, Labels, Table, Target};
+use crate::data::{FeatureKind, Labels, Matrix, Table, Target};
 use crate::forest::{Ensemble, Job, Settings};
 use crate::grow::SizeLimits;
 use crate::histogram::HistogramRules;
@@ -73,7 +73,7 @@ fn exercise(model: &Model, table: &Table) {
 fn files_round_trip_and_damage_never_panics() {
     let mut rng = Rng::new(0, 0, Purpose::Rows);
     let cells = Array2::from_shape_fn((N_ROWS, 3), |(_, j)| rng.below([30, 5, 90][j]) as f64);
-    let table = Table::new(cells.columns().into_iter().map(Column::F64).collect(), &KINDS).unwrap();
+    let table = Table::new(Matrix::F64(cells.view()), &KINDS).unwrap();
     let classes = (0..N_ROWS).map(|_| rng.below(3) as u16).collect();
     let numbers = (0..N_ROWS).map(|_| rng.unit()).collect();
 

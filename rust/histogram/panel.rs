@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::data::{CodedTable, Codes};
-use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows};
+use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows, with_huge_pages};
 
 /// A listed cell costs about as much as three dense ones.
 const MAX_SPARSE_SHARE: f64 = 0.3;
@@ -57,7 +57,10 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
         dense.append(&mut sparse);
     }
 
-    let n_dense = dense.len().div_ceil(MAX_DENSE_COLUMNS);
+    // Threads share the root by panels, so each gets as many. No result depends on the grouping.
+    let (fewest, n_threads) =
+        (dense.len().div_ceil(MAX_DENSE_COLUMNS), rayon::current_num_threads());
+    let n_dense = if fewest > n_threads { fewest.next_multiple_of(n_threads) } else { fewest };
     let even_share =
         |index: usize| &dense[index * dense.len() / n_dense..(index + 1) * dense.len() / n_dense];
     let mut panels: Vec<Panel> =
@@ -112,7 +115,7 @@ fn dense_panel(narrow: &[Narrow]) -> Panel {
     const RUN: usize = 1024;
 
     let width = narrow.len();
-    let mut matrix = vec![0; narrow[0].bytes.len() * width];
+    let mut matrix = with_huge_pages(narrow[0].bytes.len() * width);
     matrix.par_chunks_mut(RUN * width).enumerate().for_each(|(run, rows)| {
         for (position, column) in narrow.iter().enumerate() {
             let pairs = rows.chunks_exact_mut(width).zip(&column.bytes[run * RUN..]);

@@ -106,18 +106,19 @@ impl<S: Sums> Task<'_, S> {
         let scratch = &mut *scratch.own();
         let mut histogram = scratch.take(items.len() / table.n_rows * n_bins);
         for (bins, items) in histogram.chunks_mut(*n_bins).zip(items.chunks(table.n_rows)) {
+            let Scratch { dense, rows: joined, .. } = scratch;
             if let Storage::Sparse(lists) = storage {
                 bins.fill(S::default());
-                pieces.clone().for_each(|rows| lists.add(bins, items, rows));
+                in_long_runs(pieces.clone(), joined, |rows| lists.add(bins, items, rows));
             } else if let Storage::Dense(bytes) = storage {
-                pieces
-                    .clone()
-                    .for_each(|rows| scratch.dense.add((bytes, columns.len()), items, rows));
+                in_long_runs(pieces.clone(), joined, |rows| {
+                    dense.add((bytes, columns.len()), items, rows)
+                });
                 cpu.vectorize(
                     #[inline(always)]
                     || {
                         for (position, column) in columns.iter().enumerate() {
-                            scratch.dense.drain(position, &mut bins[column.bins.clone()]);
+                            dense.drain(position, &mut bins[column.bins.clone()]);
                         }
                     },
                 );
@@ -184,6 +185,30 @@ impl<S: Sums> Task<'_, S> {
         scratch.give(histogram);
         found
     }
+}
+
+/// Passes on the pieces' rows with short pieces joined, since prefetching starts anew in each run.
+#[inline]
+fn in_long_runs<'a>(
+    pieces: impl Iterator<Item = &'a [u32]>,
+    joined: &mut Vec<u32>,
+    mut add: impl FnMut(&[u32]),
+) {
+    const LONG: usize = 2048;
+
+    joined.clear();
+    for piece in pieces {
+        if piece.len() >= LONG {
+            add(piece)
+        } else {
+            joined.extend(piece)
+        }
+        if joined.len() >= 2 * LONG {
+            add(joined);
+            joined.clear();
+        }
+    }
+    add(joined);
 }
 
 /// Replaces each bin by the sum of those up to it.

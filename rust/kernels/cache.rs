@@ -26,3 +26,22 @@ pub(super) fn prefetch<T>(items: &[T], index: usize) {
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
+
+/// `len` default values. If they are many, Linux is asked for huge pages, which spare scattered
+/// reads their walks through the page table.
+pub fn with_huge_pages<T: Clone + Default>(len: usize) -> Vec<T> {
+    let mut buffer = Vec::<T>::with_capacity(len);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = buffer.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(HUGE_PAGE);
+        let length = (len * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if length > 0 {
+            // SAFETY: the range lies within the allocation, and this advice changes no contents.
+            unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+        }
+    }
+    buffer.resize(len, T::default());
+    buffer
+}

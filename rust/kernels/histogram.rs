@@ -8,7 +8,7 @@ pub const MAX_DENSE_COLUMNS: usize = 16;
 /// The extra bins keep the columns' first bins out of each other's cache sets.
 const STRIDE: usize = 256 + 8;
 /// How many rows ahead memory is asked for.
-const AHEAD: usize = 24;
+const AHEAD: usize = 48;
 
 /// Bins at fixed places, so that a byte needs neither an offset nor a bounds check.
 pub struct DenseBins<S>(Box<[[S; STRIDE]; MAX_DENSE_COLUMNS]>);
@@ -41,19 +41,15 @@ impl<S: Sums> DenseBins<S> {
         rows: &[u32],
     ) {
         let (bins, items) = (&mut *self.0, &items[..bytes.len()]);
-        let mut add = |row: u32| {
-            let item = items[row as usize];
-            for (bins, &byte) in bins.iter_mut().zip(&bytes[row as usize]) {
-                bins[usize::from(byte)] = bins[usize::from(byte)] + item;
-            }
-        };
         let later = rows.get(AHEAD..).unwrap_or_default();
         for (&row, &later) in rows.iter().zip(later) {
             prefetch(bytes, later as usize);
             prefetch(items, later as usize);
-            add(row);
+            add_row(bins, &bytes[row as usize], items[row as usize]);
         }
-        rows[later.len()..].iter().for_each(|&row| add(row));
+        for &row in &rows[later.len()..] {
+            add_row(bins, &bytes[row as usize], items[row as usize]);
+        }
     }
 
     /// Moves the first bins of one column to `target`, leaving zeros.
@@ -63,6 +59,13 @@ impl<S: Sums> DenseBins<S> {
             .iter_mut()
             .zip(&mut self.0[column])
             .for_each(|(to, from)| *to = std::mem::take(from));
+    }
+}
+
+#[inline(always)]
+fn add_row<S: Sums>(bins: &mut [[S; STRIDE]], bytes: &[u8], item: S) {
+    for (bins, &byte) in bins.iter_mut().zip(bytes) {
+        bins[usize::from(byte)] = bins[usize::from(byte)] + item;
     }
 }
 

@@ -19,7 +19,7 @@ impl Lanes {
     }
 
     /// Replaces the contents with `convert` of each value in `source`.
-    #[inline]
+    #[inline(always)]
     pub fn map_from(&mut self, source: &Self, convert: impl Fn(u32) -> u32) {
         let targets = self.resize(source.len).as_flattened_mut();
         for (target, &value) in targets.iter_mut().zip(source.vectors().as_flattened()) {

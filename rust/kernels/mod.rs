@@ -8,6 +8,7 @@
 mod cache;
 mod cpu;
 mod cuts;
+mod few_slots;
 mod gather;
 mod histogram;
 mod lanes;
@@ -19,14 +20,14 @@ mod search;
 mod slots;
 mod sums;
 
-pub use cache::warm;
+pub use cache::{warm, with_huge_pages};
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain};
+pub use few_slots::FEW_SLOTS;
 pub use gather::{CodeRange, RowSet};
 pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};
 pub use lanes::Lanes;
 pub use math::{exp, lane_sums, ln};
-pub use partition::partition;
 pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, MAX_BYTE_LEVELS};
 pub use screen::{SCREEN_LANES, Screen};
 pub use search::SortedKeys;

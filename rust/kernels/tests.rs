@@ -112,18 +112,30 @@ proptest! {
     }
 
     #[test]
+    fn few_slots_add_up_their_rows(rows in vec((0..3u32, 0..99u8), 0..50)) {
+        let (slots, pairs): (Vec<_>, Vec<_>) = rows.iter().map(|&(slot, x)| (slot, [1.0, x.into()])).unzip();
+        let mut expected = [[0.0; 2]; FEW_SLOTS];
+        for (&slot, pair) in slots.iter().zip(&pairs) {
+            (0..2).for_each(|part| expected[slot as usize][part] += pair[part]);
+        }
+        prop_assert!(cpus().all(|cpu| cpu.sum_by_slot(&slots, &pairs) == expected));
+    }
+
+    #[test]
     fn exp_and_ln_agree_with_the_library(x in -700.0..700.0f64) {
         prop_assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15);
         prop_assert!((ln(x.exp()) - x.exp().ln()).abs() <= 1e-15 * x.abs());
     }
 
     #[test]
-    fn searches_count_the_lower_keys(mut keys in vec(0..40u64, 0..35), items in vec(0..45u64, 0..30)) {
+    fn searches_count_the_lower_keys(mut keys in vec(0..40u64, 0..70), items in vec(0..45u64, 0..90)) {
         keys.sort_unstable();
         let mut counts = vec![0; items.len()];
-        SortedKeys::new(keys.iter().copied()).count_below(&items, &mut counts, (|key| key, |n| n));
-        let lower = |item| keys.iter().filter(|&key| key < item).count();
-        prop_assert_eq!(counts, Vec::from_iter(items.iter().map(lower)));
+        let lower = |item| keys.iter().filter(|&key| key < item).count() as u32;
+        for cpu in cpus() {
+            SortedKeys::new(keys.iter().copied()).count_below(cpu, &items, |key| key, &mut counts);
+            prop_assert_eq!(&counts, &Vec::from_iter(items.iter().map(lower)));
+        }
     }
 
     #[test]
@@ -162,10 +174,12 @@ proptest! {
     }
 
     #[test]
-    fn partition_keeps_both_sides_in_order(mut rows in vec(0..100u32, 0..70)) {
+    fn partition_keeps_both_sides_in_order(rows in vec(0..100u32, 0..150)) {
         let (right, left): (Vec<u32>, Vec<u32>) = rows.iter().partition(|&row| row % 3 == 0);
-        prop_assert_eq!(partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
-        prop_assert_eq!(rows, [left, right].concat());
+        for (cpu, mut rows) in cpus().map(|cpu| (cpu, rows.clone())) {
+            prop_assert_eq!(cpu.partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
+            prop_assert_eq!(rows, [&left[..], &right].concat());
+        }
     }
 }
 

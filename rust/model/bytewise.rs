@@ -36,12 +36,14 @@ struct Feature {
 #[derive(Default)]
 struct Scratch {
     columns: Vec<Bytes>,
+    keys: Vec<Key>,
+    ranks: Vec<u32>,
     sums: Vec<[f64; BLOCK_ROWS]>,
 }
 
 impl Bytewise {
     /// A block costs the same however few rows it holds.
-    pub const MIN_ROWS: usize = 32;
+    pub const MIN_ROWS: usize = 16;
 
     /// `None` if a tree or a factor is too large.
     pub fn new(trees: &Trees) -> Option<Self> {
@@ -82,52 +84,60 @@ impl Bytewise {
     /// As [`Trees::sums`], to the bit.
     pub fn sums(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<f64>> {
         let (cpu, width) = (Cpu::current()?, self.width);
-        let fill =
-            |Scratch { columns, sums }: &mut Scratch, rows: Range<usize>, output: &mut [f64]| {
-                control.check()?;
-                columns.resize(self.n_columns, Bytes([0; BLOCK_ROWS]));
-                self.features
-                    .iter()
-                    .for_each(|feature| feature.code(cpu, table, rows.clone(), columns));
-                sums.clear();
-                sums.resize(width, [0.0; BLOCK_ROWS]);
-                for (tree, first_output) in &self.trees[trees.clone()] {
-                    cpu.add_leaf_values(tree, columns, &mut sums[*first_output..]);
-                }
-                for (index, sums) in sums.iter().enumerate() {
-                    output[index..]
-                        .iter_mut()
-                        .step_by(width)
-                        .zip(sums)
-                        .for_each(|(to, sum)| *to = *sum);
-                }
-                Ok(())
-            };
+        let fill = |scratch: &mut Scratch, rows: Range<usize>, output: &mut [f64]| {
+            control.check()?;
+            scratch.columns.resize(self.n_columns, Bytes([0; BLOCK_ROWS]));
+            scratch.keys.resize(BLOCK_ROWS, Key::MISSING);
+            scratch.ranks.resize(BLOCK_ROWS, 0);
+            self.features
+                .iter()
+                .for_each(|feature| feature.code(cpu, table, rows.clone(), scratch));
+            let Scratch { columns, sums, .. } = scratch;
+            sums.clear();
+            sums.resize(width, [0.0; BLOCK_ROWS]);
+            for (tree, first_output) in &self.trees[trees.clone()] {
+                cpu.add_leaf_values(tree, columns, &mut sums[*first_output..]);
+            }
+            for (index, sums) in sums.iter().enumerate() {
+                output[index..]
+                    .iter_mut()
+                    .step_by(width)
+                    .zip(sums)
+                    .for_each(|(to, sum)| *to = *sum);
+            }
+            Ok(())
+        };
         fill_by_rows((table.n_rows(), width), BLOCK_ROWS, fill)
     }
 }
 
 impl Feature {
-    fn code(&self, cpu: Cpu, table: &Table, rows: Range<usize>, columns: &mut [Bytes]) {
-        let mut keys = [Key::MISSING; BLOCK_ROWS];
-        let mut ranks = [0; BLOCK_ROWS];
-        table.read_keys(self.index, rows, keys.iter_mut());
-        match &self.thresholds {
-            Some(sorted) => {
-                sorted.count_below(&keys, &mut ranks, (|key| key.0, |rank| rank as u32))
-            }
-            None => ranks = keys.map(|key| key.0 as u32),
-        }
+    fn code(&self, cpu: Cpu, table: &Table, rows: Range<usize>, scratch: &mut Scratch) {
+        let Scratch { columns, keys, ranks, .. } = scratch;
         cpu.vectorize(
             #[inline(always)]
             || {
+                let (keys, ranks) = (&mut keys[..rows.len()], &mut ranks[..rows.len()]);
+                table.read_keys(self.index, rows, keys);
+                match &self.thresholds {
+                    Some(sorted) => sorted.count_below(cpu, keys, |key| key.0, ranks),
+                    None => {
+                        ranks.iter_mut().zip(&*keys).for_each(|(rank, key)| *rank = key.0 as u32)
+                    }
+                }
+                let has_missing = keys.iter().fold(false, |any, &key| any | (key == Key::MISSING));
                 for (&(window, missing_goes_right), &column) in &self.columns {
-                    let first = (window * WINDOW) as u32;
-                    let missing = if missing_goes_right { u8::MAX } else { 0 };
-                    let bytes = columns[column as usize].0.iter_mut();
-                    for (byte, (&rank, &key)) in bytes.zip(ranks.iter().zip(&keys)) {
-                        let present = rank.saturating_sub(first).min(WINDOW as u32) as u8;
-                        *byte = if key == Key::MISSING { missing } else { present };
+                    let (bytes, first) =
+                        (&mut columns[column as usize].0, (window * WINDOW) as u32);
+                    for (byte, &rank) in bytes.iter_mut().zip(&*ranks) {
+                        *byte = rank.saturating_sub(first).min(WINDOW as u32) as u8;
+                    }
+                    for (byte, &key) in bytes.iter_mut().zip(if has_missing && missing_goes_right {
+                        &*keys
+                    } else {
+                        &[]
+                    }) {
+                        *byte = if key == Key::MISSING { u8::MAX } else { *byte };
                     }
                 }
             },

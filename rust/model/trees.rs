@@ -8,8 +8,11 @@ use super::{Member, Voting};
 use crate::criterion::Impurity;
 use crate::data::{FeatureKind, Table};
 use crate::error::{Result, ensure};
-use crate::parallel::Control;
-use crate::predict::for_each_block;
+use crate::parallel::{Control, fill_by_rows};
+use crate::predict::{LANES, for_each_block, leaf_ids_in_place};
+
+/// A row's way through a tree costs about as much as converting this many cells.
+const CELLS_PER_TREE: usize = 48;
 
 /// Trees over the same features, whose opinions are added.
 pub struct Trees {
@@ -54,8 +57,9 @@ impl Trees {
     /// Rows × [`Trees::width`]: the opinions of the members `trees`, added in order.
     pub fn sums(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<f64>> {
         self.check(table, &trees)?;
-        // Coding the rows pays only if many rows go through a good share of the trees.
-        if table.n_rows() >= Bytewise::MIN_ROWS
+        // Bytes pay if many rows go through a good share of the trees, or if few columns are used.
+        if (table.n_rows() >= Bytewise::MIN_ROWS
+            || self.kinds.len() > CELLS_PER_TREE * self.members.len())
             && trees.len() * 16 >= self.members.len()
             && let Some(bytewise) = self.bytewise.get_or_init(|| Bytewise::new(self))
         {
@@ -87,7 +91,8 @@ impl Trees {
 
     /// Checks that the table and the range of trees suit the model.
     pub fn check(&self, table: &Table, trees: &Range<usize>) -> Result<()> {
-        ensure!(table.kinds() == self.kinds, "the table's columns are not the model's");
+        let is_own = std::ptr::eq(table.kinds(), self.kinds()) || table.kinds() == self.kinds;
+        ensure!(is_own, "the table's columns are not the model's");
         let n_trees = self.members.len();
         ensure!(!trees.is_empty() && trees.end <= n_trees, "the model has {n_trees} trees");
         Ok(())
@@ -103,8 +108,35 @@ impl Trees {
         record: impl Fn(usize, &Member, u32, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         self.check(table, &trees)?;
+        // Converting every cell pays only if the trees read a fair share of them.
+        if self.kinds.len() > CELLS_PER_TREE * trees.len() {
+            return fill_by_rows((table.n_rows(), width), 4096, |ids, rows, output| {
+                for (position, member) in self.members[trees.clone()].iter().enumerate() {
+                    control.check()?;
+                    leaf_ids_in_place(table, rows.clone(), &member.tree, ids);
+                    ids.iter()
+                        .zip(output.chunks_mut(width))
+                        .for_each(|(&id, row)| record(position, member, id, row));
+                }
+                Ok(())
+            });
+        }
         for_each_block(table, width, |block, output| {
             let n_rows = output.len() / width;
+            if n_rows < LANES {
+                for (group, members) in self.members[trees.clone()].chunks(LANES).enumerate() {
+                    let lanes =
+                        std::array::from_fn(|lane| &members[lane.min(members.len() - 1)].tree);
+                    for (row, output) in output.chunks_mut(width).enumerate() {
+                        let ends =
+                            members.iter().zip(block.leaf_ids_of_row(row, lanes)).enumerate();
+                        ends.for_each(|(lane, (member, id))| {
+                            record(group * LANES + lane, member, id, output)
+                        });
+                    }
+                }
+                return control.check();
+            }
             for (position, member) in self.members[trees.clone()].iter().enumerate() {
                 control.check()?;
                 member.leaves.warm(n_rows);

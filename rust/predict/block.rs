@@ -10,7 +10,7 @@ use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
 /// Rows in flight at once, so that one's wait for memory overlaps the others'.
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 /// Steps between looks at which rows have arrived.
 const STEPS: usize = 4;
 /// About how many cache lines of a deep tree a row is the first to need.
@@ -36,14 +36,14 @@ impl Block {
         self.n_features = n_features;
         self.keys.resize(rows.len() * n_features, Key::MISSING);
         self.leaves.resize(rows.len(), 0);
+        let mut column = [Key::MISSING; RUN];
         for (keys, start) in self.keys.chunks_mut(RUN * n_features).zip(rows.step_by(RUN)) {
             let run = start..start + keys.len() / n_features;
             for feature in 0..n_features {
-                table.read_keys(
-                    feature,
-                    run.clone(),
-                    keys[feature..].iter_mut().step_by(n_features),
-                );
+                table.read_keys(feature, run.clone(), &mut column);
+                keys.chunks_exact_mut(n_features)
+                    .zip(&column)
+                    .for_each(|(row, &key)| row[feature] = key);
             }
         }
         self.has_missing = self.keys.contains(&Key::MISSING);
@@ -85,51 +85,90 @@ impl Block {
         start: impl Fn(usize) -> (usize, u32),
         leaves: &mut [u32],
     ) {
-        if leaves.len() < LANES {
-            for (trip, leaf) in leaves.iter_mut().enumerate() {
-                let (row, id) = start(trip);
-                *leaf = tree.leaf_below(id, self.row(row));
-            }
-        } else if tree.tests_factors() {
-            self.descend::<OR_FACTORS>(tree, start, leaves);
+        if leaves.is_empty() {
+            return;
+        }
+        let key = |row, feature| self.keys[row * self.n_features + feature];
+        if tree.tests_factors() {
+            descend::<OR_FACTORS>(tree, start, key, leaves);
         } else if self.has_missing {
-            self.descend::<OR_MISSING>(tree, start, leaves);
+            descend::<OR_MISSING>(tree, start, key, leaves);
         } else {
-            self.descend::<NUMBERS>(tree, start, leaves);
+            descend::<NUMBERS>(tree, start, key, leaves);
         }
     }
 
-    /// A lane whose row has arrived takes the next trip, so deep rows hold up no others.
-    fn descend<const CASES: Cases>(
-        &self,
-        tree: &Tree,
-        start: impl Fn(usize) -> (usize, u32),
-        leaves: &mut [u32],
-    ) {
-        let (nodes, n_trips) = (tree.nodes(), leaves.len());
-        // Lanes with nothing left to do repeat the last trip.
-        let start = |trip: usize| start(trip.min(n_trips - 1));
-        let mut trips: [usize; LANES] = std::array::from_fn(|lane| lane);
-        let mut ids = trips.map(|trip| start(trip).1);
-        let mut next_trip = LANES;
-        while trips.iter().any(|&trip| trip < n_trips) {
-            let firsts = trips.map(|trip| start(trip).0 * self.n_features);
-            for _ in 0..STEPS {
-                for (id, first) in ids.iter_mut().zip(firsts) {
-                    let node = nodes[*id as usize];
-                    let key = self.keys[first + node.feature()];
-                    *id = node.left() + u32::from(tree.sends_right::<CASES>(node, key));
-                }
+    /// The id of the leaf that one row reaches in each of some trees, which travel side by side.
+    #[inline]
+    pub fn leaf_ids_of_row(&self, row: usize, trees: [&Tree; LANES]) -> [u32; LANES] {
+        if trees.iter().any(|tree| tree.tests_factors()) {
+            descend_trees::<OR_FACTORS>(self.row(row), trees)
+        } else if self.has_missing {
+            descend_trees::<OR_MISSING>(self.row(row), trees)
+        } else {
+            descend_trees::<NUMBERS>(self.row(row), trees)
+        }
+    }
+}
+
+/// Fills `leaves` with the ids that some `rows` reach, reading only the cells on their way.
+pub fn leaf_ids_in_place(table: &Table, rows: Range<usize>, tree: &Tree, leaves: &mut Vec<u32>) {
+    leaves.resize(rows.len(), 0);
+    descend::<OR_FACTORS>(
+        tree,
+        |trip| (rows.start + trip, 0),
+        |row, feature| table.key(row, feature),
+        leaves,
+    );
+}
+
+/// A lane whose row has arrived takes the next trip, so deep rows hold up no others.
+fn descend<const CASES: Cases>(
+    tree: &Tree,
+    start: impl Fn(usize) -> (usize, u32),
+    key: impl Fn(usize, usize) -> Key,
+    leaves: &mut [u32],
+) {
+    let (nodes, n_trips) = (tree.nodes(), leaves.len());
+    // Lanes with nothing left to do repeat the last trip.
+    let start = |trip: usize| start(trip.min(n_trips - 1));
+    let mut trips: [usize; LANES] = std::array::from_fn(|lane| lane);
+    let mut ids = trips.map(|trip| start(trip).1);
+    let mut next_trip = LANES;
+    while trips.iter().any(|&trip| trip < n_trips) {
+        let rows = trips.map(|trip| start(trip).0);
+        for _ in 0..STEPS {
+            for (id, row) in ids.iter_mut().zip(rows) {
+                let node = nodes[*id as usize];
+                let key = key(row, node.feature());
+                *id = node.left() + u32::from(tree.sends_right::<CASES>(node, key));
             }
-            for (id, trip) in ids.iter_mut().zip(&mut trips) {
-                let has_arrived = nodes[*id as usize].is_leaf();
-                if let Some(leaf) = leaves.get_mut(*trip) {
-                    *leaf = *id;
-                }
-                *trip = select_unpredictable(has_arrived, next_trip, *trip);
-                *id = select_unpredictable(has_arrived, start(next_trip).1, *id);
-                next_trip += usize::from(has_arrived);
+        }
+        for (id, trip) in ids.iter_mut().zip(&mut trips) {
+            let has_arrived = nodes[*id as usize].is_leaf();
+            if let Some(leaf) = leaves.get_mut(*trip) {
+                *leaf = *id;
             }
+            *trip = select_unpredictable(has_arrived, next_trip, *trip);
+            *id = select_unpredictable(has_arrived, start(next_trip).1, *id);
+            next_trip += usize::from(has_arrived);
+        }
+    }
+}
+
+#[inline]
+fn descend_trees<const CASES: Cases>(row: &[Key], trees: [&Tree; LANES]) -> [u32; LANES] {
+    let (nodes, mut ids) = (trees.map(Tree::nodes), [0; LANES]);
+    loop {
+        for _ in 0..3 {
+            for lane in 0..LANES {
+                let node = nodes[lane][ids[lane] as usize];
+                ids[lane] = node.left()
+                    + u32::from(trees[lane].sends_right::<CASES>(node, row[node.feature()]));
+            }
+        }
+        if (0..LANES).fold(true, |all, lane| all & nodes[lane][ids[lane] as usize].is_leaf()) {
+            return ids;
         }
     }
 }

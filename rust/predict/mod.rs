@@ -3,5 +3,5 @@
 mod block;
 mod decision;
 
-pub use block::{Block, for_each_block};
+pub use block::{Block, LANES, for_each_block, leaf_ids_in_place};
 pub use decision::Decision;

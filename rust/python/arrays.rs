@@ -1,15 +1,14 @@
 //! NumPy arrays as tables, and results as NumPy arrays.
 
-use ndarray::{ArrayView2, Axis};
+use ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::data::{Column, FeatureKind, Labels, Table, Target};
-use crate::error::{Result, ensure};
+use crate::data::{FeatureKind, Labels, Matrix, Table, Target};
+use crate::error::Result;
 
-#[derive(FromPyObject)]
-enum Matrix<'py> {
+enum Array<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
     I64(PyReadonlyArray2<'py, i64>),
@@ -17,35 +16,52 @@ enum Matrix<'py> {
     U8(PyReadonlyArray2<'py, u8>),
 }
 
-/// Matrices, and the feature that each of their columns holds, unless they are in order.
-/// Of two columns for one feature, the later counts.
+// Deriving this would build an exception for each type that does not fit, which takes longer than
+// predicting a row.
+impl<'py> FromPyObject<'_, 'py> for Array<'py> {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(if let Ok(array) = array.cast::<PyArray2<f64>>() {
+            Self::F64(array.try_readonly()?)
+        } else if let Ok(array) = array.cast::<PyArray2<f32>>() {
+            Self::F32(array.try_readonly()?)
+        } else if let Ok(array) = array.cast::<PyArray2<i64>>() {
+            Self::I64(array.try_readonly()?)
+        } else if let Ok(array) = array.cast::<PyArray2<i32>>() {
+            Self::I32(array.try_readonly()?)
+        } else {
+            Self::U8(array.extract()?)
+        })
+    }
+}
+
+impl Array<'_> {
+    fn view(&self) -> Matrix<'_> {
+        match self {
+            Self::F64(array) => Matrix::F64(array.as_array()),
+            Self::F32(array) => Matrix::F32(array.as_array()),
+            Self::I64(array) => Matrix::I64(array.as_array()),
+            Self::I32(array) => Matrix::I32(array.as_array()),
+            Self::U8(array) => Matrix::U8(array.as_array()),
+        }
+    }
+}
+
+/// Matrices, and the feature that each of their columns holds, unless one has them all in order.
 #[derive(FromPyObject)]
-pub struct Cells<'py>(Vec<Matrix<'py>>, Option<Vec<usize>>);
+pub struct Cells<'py>(Vec<Array<'py>>, Option<Vec<usize>>);
 
 impl Cells<'_> {
     /// A view that borrows the arrays. The core copies each cell before it relies on its value.
     pub fn table<'a>(&'a self, kinds: &'a [FeatureKind]) -> Result<Table<'a>> {
-        fn split<T>(matrix: ArrayView2<'_, T>) -> impl Iterator<Item = ndarray::ArrayView1<'_, T>> {
-            (0..matrix.ncols()).map(move |column| matrix.index_axis_move(Axis(1), column))
-        }
-        let mut columns = Vec::with_capacity(kinds.len());
-        for matrix in &self.0 {
-            match matrix {
-                Matrix::F64(matrix) => columns.extend(split(matrix.as_array()).map(Column::F64)),
-                Matrix::F32(matrix) => columns.extend(split(matrix.as_array()).map(Column::F32)),
-                Matrix::I64(matrix) => columns.extend(split(matrix.as_array()).map(Column::I64)),
-                Matrix::I32(matrix) => columns.extend(split(matrix.as_array()).map(Column::I32)),
-                Matrix::U8(matrix) => columns.extend(split(matrix.as_array()).map(Column::U8)),
+        match (&self.0[..], &self.1) {
+            ([matrix], None) => Table::new(matrix.view(), kinds),
+            (matrices, features) => {
+                let views = matrices.iter().map(Array::view).collect();
+                Table::of_parts(views, features.as_deref().unwrap_or_default(), kinds)
             }
         }
-        if let Some(features) = &self.1 {
-            ensure!(features.len() == columns.len(), "each column needs a feature");
-            let mut placed: Vec<_> = features.iter().zip(columns).rev().collect();
-            placed.sort_by_key(|(feature, _)| **feature);
-            placed.dedup_by_key(|(feature, _)| **feature);
-            columns = placed.into_iter().map(|(_, column)| column).collect();
-        }
-        Table::new(columns, kinds)
     }
 }
 
@@ -81,6 +97,7 @@ pub fn copy<T: Element + Clone>(array: PyReadonlyArray1<T>) -> Vec<T> {
 
 /// `values` as a matrix of `width` columns, without a copy.
 pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> Output<'_, T> {
-    let n_rows = values.len() / width.max(1);
-    PyArray1::from_vec(py, values).reshape([n_rows, width])
+    let shape = (values.len() / width.max(1), width);
+    let matrix = Array2::from_shape_vec(shape, values).expect("whole rows");
+    Ok(PyArray2::from_owned_array(py, matrix))
 }

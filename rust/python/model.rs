@@ -160,7 +160,7 @@ impl Query<'_> {
     ) -> Output<'py, T> {
         let Self(cells, _, _, n_jobs) = self;
         let (table, range) = (cells.table(trees.kinds())?, self.trees());
-        let steps = table.n_rows().saturating_mul(range.len() + trees.kinds().len() / 16);
+        let steps = table.n_rows().saturating_mul(range.len() + trees.kinds().len().min(1024) / 16);
         let values =
             run_sized(py, *n_jobs, steps, |control| predict(trees, &table, range, control))?;
         matrix(py, values, width)

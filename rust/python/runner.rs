@@ -54,7 +54,7 @@ pub fn run_sized<T: Send>(
     steps: usize,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    const MIN_STEPS_FOR_POOL: usize = 4000;
+    const MIN_STEPS_FOR_POOL: usize = 8000;
 
     if steps < MIN_STEPS_FOR_POOL {
         Ok(py.detach(|| work(&Control::default()))?)

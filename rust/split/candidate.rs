@@ -57,7 +57,7 @@ impl<'a> ColumnSearch<'a> {
     #[inline]
     pub fn tally(&mut self, criterion: &mut impl Criterion, rows: &[u32]) {
         let Slotted { slots, n_slots, .. } = &self.current.column;
-        criterion.tally(slots.as_slice(), *n_slots);
+        criterion.tally(self.cpu, slots.as_slice(), *n_slots);
         self.limits.tally(self.problem.bag, rows, slots.as_slice(), *n_slots);
     }
 

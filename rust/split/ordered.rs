@@ -65,14 +65,17 @@ impl ColumnSearch<'_> {
         let limit = Key::of_number(threshold);
         let slotted = &mut self.current.column;
         let slot = |code: u32, is_above: bool| u32::from(code > 0) + u32::from(is_above);
-        if slotted.codes.as_slice().len() < 64 {
+        if slotted.codes.as_slice().len() < 2 * keys.len().ilog2() as usize + 8 {
             // A few independent look-ups finish before one binary search would.
             slotted
                 .slots
                 .map_from(&slotted.codes, |code| slot(code, column.keys[code as usize] > limit));
         } else {
             let first_above = range.low + keys.partition_point(|&key| key <= limit) as u32;
-            slotted.slots.map_from(&slotted.codes, |code| slot(code, code >= first_above));
+            self.cpu.vectorize(
+                #[inline(always)]
+                || slotted.slots.map_from(&slotted.codes, |code| slot(code, code >= first_above)),
+            );
         }
         slotted.n_slots = 3;
         threshold

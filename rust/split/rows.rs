@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Planned, Split};
 use crate::data::{CodedColumn, CodedTable, FeatureKind, with_codes};
-use crate::kernels::partition;
+use crate::kernels::Cpu;
 use crate::tree::{OR_FACTORS, OR_MISSING, Test, Tree};
 
 /// The rows that a tree learns from, and those that only go down with it.
@@ -22,7 +22,7 @@ impl BagRows {
     #[inline]
     pub fn divide(&mut self, table: &CodedTable, tree: &Tree, made: &[Planned]) {
         for Planned { id, split, .. } in made {
-            let column = &table.columns[split.feature as usize];
+            let column = (&table.columns[split.feature as usize], table.cpu);
             self.learners.divide_searched(*id, column, split, tree);
             self.passengers.divide(*id, column, tree);
         }
@@ -50,7 +50,8 @@ impl NodeRows {
     pub fn replay(&mut self, table: &CodedTable, range: Range<usize>, tree: &Tree) {
         self.restart(|rows| rows.extend(range.start as u32..range.end as u32));
         for id in tree.splits_in_order() {
-            self.divide(id, &table.columns[tree.nodes()[id as usize].feature()], tree);
+            let column = &table.columns[tree.nodes()[id as usize].feature()];
+            self.divide(id, (column, table.cpu), tree);
         }
     }
 
@@ -97,15 +98,23 @@ impl NodeRows {
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
     #[inline]
-    fn divide(&mut self, id: u32, column: &CodedColumn, tree: &Tree) {
+    fn divide(&mut self, id: u32, (column, cpu): (&CodedColumn, Cpu), tree: &Tree) {
+        let range = self.ranges[id as usize].clone();
+        if range.is_empty() {
+            return self.ranges.extend([range.clone(), range]);
+        }
         let node = tree.nodes()[id as usize];
         let keys = &column.keys[column.offset as usize..];
-        if column.kind != FeatureKind::Ordered {
-            self.divide_by(id, column, |stored| {
-                tree.sends_right::<OR_FACTORS>(node, keys[stored as usize])
-            });
+        let by_key = |stored: u32| tree.sends_right::<OR_FACTORS>(node, keys[stored as usize]);
+        if keys.len() <= 0x100 && self.range(id).len() > 2 * keys.len() + 32 {
+            // Asking once for each code is then cheaper than once for each row.
+            let mut ways = [false; 0x100];
+            (0..keys.len()).for_each(|stored| ways[stored] = by_key(stored as u32));
+            self.divide_by(id, (column, cpu), |stored| ways[stored as u8 as usize]);
+        } else if column.kind != FeatureKind::Ordered {
+            self.divide_by(id, (column, cpu), by_key);
         } else {
-            self.divide_by(id, column, |stored| {
+            self.divide_by(id, (column, cpu), |stored| {
                 tree.sends_right::<OR_MISSING>(node, keys[stored as usize])
             });
         }
@@ -114,23 +123,39 @@ impl NodeRows {
     /// As [`Self::divide`], for the rows that the split was found on. None of them lies between a
     /// threshold's two neighbours, so their codes decide without a look at the values.
     #[inline]
-    fn divide_searched(&mut self, id: u32, column: &CodedColumn, split: &Split, tree: &Tree) {
+    fn divide_searched(
+        &mut self,
+        id: u32,
+        (column, cpu): (&CodedColumn, Cpu),
+        split: &Split,
+        tree: &Tree,
+    ) {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
-            return self.divide(id, column, tree);
+            return self.divide(id, (column, cpu), tree);
         };
         // As with keys, subtracting 1 wraps a missing row's 0 above every other code.
         let nudge = u32::from(missing_goes_right && column.offset == 0);
         let last_left = split.last_left_code - column.offset - nudge;
-        self.divide_by(id, column, |stored| stored.wrapping_sub(nudge) > last_left);
+        if nudge == 0 {
+            self.divide_by(id, (column, cpu), move |stored| stored > last_left);
+        } else {
+            self.divide_by(id, (column, cpu), move |stored| stored.wrapping_sub(1) > last_left);
+        }
     }
 
     #[inline]
     #[allow(clippy::useless_conversion, reason = "one body serves every width")]
-    fn divide_by(&mut self, id: u32, column: &CodedColumn, goes_right: impl Fn(u32) -> bool) {
+    fn divide_by(
+        &mut self,
+        id: u32,
+        (column, cpu): (&CodedColumn, Cpu),
+        goes_right: impl Fn(u32) -> bool,
+    ) {
         let Range { start, end } = self.ranges[id as usize];
         let rows = &mut self.rows[start as usize..end as usize];
         let n_left = with_codes!(&column.stored, stored => {
-            partition(rows, &mut self.scratch, |row| goes_right(stored[row as usize].into()))
+            let stored = stored.as_slice();
+            cpu.partition(rows, &mut self.scratch, move |row| goes_right(stored[row as usize].into()))
         });
         let middle = start + n_left as u32;
         self.ranges.extend([start..middle, middle..end]);

@@ -1,6 +1,6 @@
 //! The nodes of a tree in one flat array.
 
-use super::{Cases, Node, OR_FACTORS, Test};
+use super::{Cases, Node, Test};
 use crate::data::Key;
 
 /// A tree's nodes, each after its parent. Only [`TreeBuilder`] makes one, so every child id is
@@ -72,18 +72,6 @@ impl Tree {
     #[inline(always)]
     pub fn sends_right<const CASES: Cases>(&self, node: Node, key: Key) -> bool {
         node.sends_right::<CASES>(key, &self.level_lists)
-    }
-
-    /// The id of the leaf that a row reaches from node `id`.
-    #[inline]
-    pub fn leaf_below(&self, mut id: u32, row: &[Key]) -> u32 {
-        loop {
-            let node = self.nodes[id as usize];
-            if node.is_leaf() {
-                return id;
-            }
-            id = node.left() + u32::from(self.sends_right::<OR_FACTORS>(node, row[node.feature()]));
-        }
     }
 
     /// The depth of each node.

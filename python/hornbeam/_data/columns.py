@@ -143,8 +143,15 @@ def _kind_of_value(value: object) -> Kind:
 
 
 def _factorize(name: Hashable, column: "pd.Series[Any]") -> tuple[Array, list[Any]]:
+    if isinstance(array := column.array, pd.Categorical):
+        # The same as below, several times faster.
+        codes, present = pd.factorize(array.codes)
+        is_level = present >= 0
+        codes = codes if is_level.all() else np.where(is_level, is_level.cumsum() - 1, -1)[codes]
+        levels = array.categories.tolist()
+        return codes, [levels[index] for index in present[is_level].tolist()]
     try:
-        codes, values = pd.factorize(column)
+        codes, values = pd.factorize(array)
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {name!r} holds lists, dicts or the like. Each cell of the X argument must be "

@@ -15,6 +15,9 @@ from hornbeam._data.table import Table, as_native, is_numeric
 from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Cells, FeatureKind, Floats
 
+# A column taken alone is never copied, but costs pandas some microseconds.
+_MOST_SEPARATE_COLUMNS = 100
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -75,6 +78,12 @@ class Schema:
     @cached_property
     def has_text_labels(self) -> bool:
         return self.labels is not None and all(isinstance(label, str) for label in self.labels)
+
+    @cached_property
+    def plain_shape(self) -> tuple[int] | None:
+        """The shape of a row, if a matrix of floats needs no checks and no encoding."""
+        is_plain = len(self.positions) == self.n_columns and not (self.encodings or self.has_text_labels)
+        return (self.n_columns,) if is_plain else None
 
     def encoding(self, feature: int) -> Encoding:
         return self.encodings.get(feature, NUMBER)
@@ -173,15 +182,18 @@ def _cells(
         dtype = object if table.dtype.kind in "OSU" else table.dtype.newbyteorder("=")
         table = pd.DataFrame(table.astype(dtype, copy=False), dtype=dtype, copy=False)
 
-    dtypes = table.dtypes.tolist()
+    dtypes, labels = table.dtypes.tolist(), table.columns.tolist()
     by_dtype: dict[object, list[int]] = {}
     matrices, order = [], []
     for feature, position in enumerate(positions):
-        if feature not in special and is_numeric(dtypes[position]):
+        is_plain = feature not in special and is_numeric(dtypes[position])
+        if is_plain and len(positions) > _MOST_SEPARATE_COLUMNS:
             by_dtype.setdefault(dtypes[position], []).append(feature)
-        else:
-            matrices.append(as_native(convert(feature, table.iloc[:, position])[:, np.newaxis]))
-            order.append(feature)
+            continue
+        column = table[labels[position]] if type(labels[position]) is str else table.iloc[:, position]
+        values = column.to_numpy() if is_plain else convert(feature, column)
+        matrices.append(as_native(values[:, np.newaxis]))
+        order.append(feature)
     for features in by_dtype.values():
         matrices.append(as_native(table.iloc[:, [positions[f] for f in features]].to_numpy()))
         order.extend(features)
