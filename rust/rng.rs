@@ -51,6 +51,14 @@ impl Rng {
         items[position]
     }
 
+    /// Drops all but `count` random items. If that is all of them, nothing is drawn.
+    pub fn keep<T: Copy>(&mut self, items: &mut Vec<T>, count: usize) {
+        if count < items.len() {
+            self.choose(items, count);
+            items.truncate(count);
+        }
+    }
+
     /// Moves `count` random items to the front, and returns them.
     pub fn choose<'a, T: Copy>(&mut self, items: &'a mut [T], count: usize) -> &'a [T] {
         for position in 0..count {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
-from hornbeam._data.cells import columns_of, n_rows_of, with_columns
+from hornbeam._data.cells import Columns, n_rows_of, with_columns
 from hornbeam._data.columns import Encoding
 from hornbeam._fitted import Fitted
 from hornbeam._types import Array, Floats, Rows
@@ -48,7 +48,7 @@ def partial_dependence(
             shown = pd.Series(given[feature])
             axes.append(list(zip(encoding.encode(name, shown), shown, strict=True)))
         else:
-            codes = _typical(columns_of(cells)[feature], encoding, resolution)
+            codes = _typical(Columns(cells)[feature], encoding, resolution)
             axes.append(list(zip(codes, encoding.decode(codes), strict=True)))
     points = list(itertools.product(*axes))
     if not points:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks, _native
-from hornbeam._data.cells import columns_of, with_columns
+from hornbeam._data.cells import Columns, with_columns
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._fitted import Fitted
 from hornbeam._scoring import Scoring, answers_of, read_metric
@@ -170,7 +170,7 @@ def _permute(
     metric = read_metric(default if request.scoring is None else request.scoring)
     n_repeats = 5 if request.n_repeats is None else request.n_repeats
     rises = np.zeros((_checks.integer("n_repeats", n_repeats, 1, 10**6), len(groups)))
-    columns = columns_of(data.cells)
+    columns = Columns(data.cells)
     is_used = fitted.native.split_counts(_checks.n_jobs(model.n_jobs)).any(axis=0)
 
     def badness(changed: dict[int, Floats]) -> float:

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from hornbeam._docs import setting
 from hornbeam._files import write_atomically
 from hornbeam._fitted import Fitted
 from hornbeam._nodes import nodes_frame
+from hornbeam._onnx import to_onnx
 from hornbeam._scoring import Scoring
 from hornbeam._shap import ShapValues
 from hornbeam._summary import Summary
@@ -57,6 +58,8 @@ class Model(BaseEstimator):
     progress: bool | None = setting(
         None, "Whether to show a bar. None shows one after two seconds in a terminal or notebook."
     )
+
+    _votes_by_softmax: ClassVar[bool] = False
 
     @property
     def n_features_in_(self) -> int:
@@ -177,6 +180,14 @@ class Model(BaseEstimator):
         about = {"estimator": own.__name__, "settings": settings}
         write_atomically(path, self._fitted.to_bytes(about, _checks.flag("compact", compact)))
 
+    def to_onnx(self, dtype: Any = np.float64) -> Any:
+        """The model as an `onnx.ModelProto`, whose numeric inputs have this `dtype`.
+
+        A model fitted on an array takes one matrix, "X". One fitted on a frame takes each column
+        by name, as rows × 1. The outputs are "prediction", or "label" and "probabilities".
+        """
+        return to_onnx(self._fitted, type(self).__name__, dtype, self._votes_by_softmax)
+
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__.copy()
         if "_state" in state:
@@ -193,7 +204,7 @@ class Model(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _html_repr(self) -> str:
@@ -208,7 +219,9 @@ class Model(BaseEstimator):
         try:
             return self._state
         except AttributeError:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.") from None
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet; call fit first."
+            ) from None
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         """The facts and tables of `summary`."""

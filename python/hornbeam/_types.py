@@ -13,8 +13,8 @@ Voting: TypeAlias = Literal["soft", "hard"]
 FeatureKind: TypeAlias = Literal["ordered"] | dict[str, int]
 Decision: TypeAlias = Literal["likeliest"] | dict[str, Any]
 
-Cells: TypeAlias = tuple[list[Array], list[int] | None]
-"""Matrices, and the feature that each of their columns holds, unless they are in order.
+Cells: TypeAlias = tuple[list[Any], list[int] | None]
+"""Dense or sparse matrices, and the feature in each of their columns, unless they are in order.
 Of two columns for one feature, the later counts."""
 
 Rows: TypeAlias = tuple[Cells, Floats | None]

@@ -40,6 +40,8 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
     max_depth: int | None = setting(1, "The depth of each tree; 1 gives stumps.")
     criterion: str = setting("gini", CLASS_CRITERION)
 
+    _votes_by_softmax = True
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. `y` and `sample_weight` may name columns of `X`."""
         n_trees = _checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)

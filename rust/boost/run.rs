@@ -67,7 +67,8 @@ impl Run {
         ensure!(validation.as_ref().is_none_or(|(rows, _)| is_alike(rows)), "X_val is unlike X");
 
         // Each score has its derivatives, their integers and its rows' order. Each cell has two bins.
-        ensure_room(training.table.n_rows().saturating_mul(32 + 48 * width + 2 * kinds.len()))?;
+        let by_rows = training.table.n_rows() * (32 + 48 * width);
+        ensure_room(training.table.n_stored_cells().saturating_mul(2).saturating_add(by_rows))?;
         let weights = training.target.weights.as_deref();
         let binning = settings.max_bins.map(|max_bins| Binning { max_bins, weights });
         let ground = Ground::new(CodedTable::with_bins(training.table, binning, control)?);

@@ -112,18 +112,17 @@ impl Sprout {
         let stream = round.index * sheet.width + self.outputs.start;
         let mut rng = Rng::new(settings.seed, stream, Purpose::Splits);
         let mut features = Vec::from_iter(0..table.columns.len() as u32);
-        if settings.features_per_tree < features.len() {
-            rng.choose(&mut features, settings.features_per_tree);
-        }
+        rng.keep(&mut features, settings.features_per_tree);
         let noise = |sums: &Magnitudes| sums.squares / sums.hessian.max(f64::MIN_POSITIVE);
         let problem = TreeProblem {
             table,
             panels,
-            features: &features[..settings.features_per_tree],
+            features: &features,
             items: &items,
             quantum,
             hessian_is_count: round.hessian_is_count(),
-            noise: magnitudes.iter().map(noise).fold(0.0, f64::max),
+            noise: magnitudes.iter().map(noise).fold(0.0, f64::max)
+                * std::env::var("HB_C").map_or(1.0, |x| x.parse().unwrap()),
             rules: &settings.rules,
             max_depth: settings.size.max_depth,
             max_step: settings.loss.max_step(),

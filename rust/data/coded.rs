@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::ranks::{rank_by_sorting, rank_few};
-use super::{Binning, FeatureKind, Key, Table};
+use super::{Binning, FeatureKind, Key, SparseCodes, Table};
 use crate::error::{Result, ensure};
 use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedKeys};
 use crate::limits::MAX_ROWS;
@@ -21,15 +21,17 @@ pub enum Codes {
     U8(Vec<u8>),
     U16(Vec<u16>),
     U32(Vec<u32>),
+    Sparse(SparseCodes),
 }
 
 /// Evaluates `$body` with `$slice` bound to the stored codes, compiled once per width.
 macro_rules! with_codes {
-    ($codes:expr, $slice:ident => $body:expr) => {
+    ($codes:expr, $slice:ident => $body:expr, $sparse:pat => $otherwise:expr) => {
         match $codes {
             $crate::data::Codes::U8($slice) => $body,
             $crate::data::Codes::U16($slice) => $body,
             $crate::data::Codes::U32($slice) => $body,
+            $crate::data::Codes::Sparse($sparse) => $otherwise,
         }
     };
 }
@@ -64,6 +66,28 @@ impl CodedColumn {
         Self::from_ranks(kind, ranks, keys)
     }
 
+    /// The same codes as [`Self::new`] gives, unless the column has to be binned, from the `cells`
+    /// of the listed `rows`.
+    fn sparse(rows: Vec<u32>, mut cells: Vec<Key>) -> Self {
+        cells.push(Key::of_number(0.0));
+        let (mut codes, keys) = rank_by_sorting(&cells);
+        let usual = codes.pop().expect("the zero's code");
+        let stored = Codes::Sparse(SparseCodes { rows, codes, usual });
+        Self { stored, ..Self::from_ranks(FeatureKind::Ordered, Vec::new(), keys) }
+    }
+
+    /// Replaces a sparse column's values by the bins of its `dense` form.
+    fn bin_like(&mut self, dense: Self) {
+        if let (Codes::Sparse(sparse), true) = (&mut self.stored, dense.is_binned) {
+            let bin = |code: u32| {
+                let key = self.keys[(code + self.offset) as usize];
+                dense.keys.partition_point(|&edge| edge < key) as u32 - dense.offset
+            };
+            sparse.codes.iter_mut().chain([&mut sparse.usual]).for_each(|code| *code = bin(*code));
+            (self.keys, self.offset, self.is_binned) = (dense.keys, dense.offset, true);
+        }
+    }
+
     fn binned(cells: &[Key], mut edges: Vec<Key>, cpu: Cpu) -> Self {
         if cells.contains(&Key::MISSING) {
             edges.insert(0, Key::MISSING);
@@ -96,7 +120,10 @@ impl CodedColumn {
     /// Collects the codes of `rows`.
     #[inline]
     pub fn gather(&self, cpu: Cpu, rows: &RowSet, codes: &mut Lanes) -> CodeRange {
-        with_codes!(&self.stored, stored => cpu.gather(stored, self.offset, rows, codes))
+        with_codes!(&self.stored, stored => cpu.gather(stored, self.offset, rows, codes), sparse => {
+            let listed = sparse.rows.iter().zip(&sparse.codes).map(|(&row, &code)| (row, code + self.offset));
+            rows.gather_sparse(listed, sparse.usual + self.offset, codes)
+        })
     }
 }
 
@@ -124,14 +151,23 @@ impl CodedTable {
             "a fit needs from 1 to {MAX_ROWS} rows, not {n_rows}"
         );
         // Each thread ranks a column in about 40 bytes a row. Most codes take one or two.
-        let per_row =
-            40 * rayon::current_num_threads().min(table.kinds().len()) + 2 * table.kinds().len();
-        ensure_room(n_rows.saturating_mul(per_row))?;
+        let workspace = 40 * n_rows * rayon::current_num_threads().min(table.kinds().len());
+        ensure_room(table.n_stored_cells().saturating_mul(2).saturating_add(workspace))?;
         // Neighbours in a row share cache lines, so as many as fit the budget are read together.
         let budget = (MAX_KEYS_AT_ONCE / n_rows)
             .min(table.kinds().len() / (2 * rayon::current_num_threads()));
         let together = if table.is_by_rows() { budget.clamp(1, 16) } else { 1 };
         let code = |cells: &mut Vec<Key>, (group, kinds): (usize, &[FeatureKind])| {
+            let sparse = table
+                .listed(group)
+                .filter(|_| together == 1)
+                .map(|(rows, cells)| CodedColumn::sparse(rows, cells));
+            let needs_bins = |column: &CodedColumn| {
+                binning.is_some_and(|binning| column.n_values() > binning.max_bins)
+            };
+            if sparse.as_ref().is_some_and(|column| !needs_bins(column)) {
+                return Ok(Vec::from_iter(sparse));
+            }
             if n_rows >= 1 << 16 {
                 ensure_room(48 * n_rows)?;
             }
@@ -145,9 +181,11 @@ impl CodedTable {
                 }
             }
             let columns = kinds.iter().zip(cells.chunks(n_rows));
-            Ok(Vec::from_iter(
-                columns.map(|(&kind, cells)| CodedColumn::new(kind, cells, binning, cpu)),
-            ))
+            let mut columns =
+                columns.map(|(&kind, cells)| CodedColumn::new(kind, cells, binning, cpu));
+            let Some(mut sparse) = sparse else { return Ok(columns.collect()) };
+            sparse.bin_like(columns.next().expect("a group has a column"));
+            Ok(vec![sparse])
         };
         let groups = table.kinds().par_chunks(together).enumerate();
         let groups: Vec<_> = groups.map_init(Vec::new, code).collect::<Result<_>>()?;

@@ -8,7 +8,9 @@ impl CodedTable {
     /// A number that almost surely changes if any cell does.
     pub fn fingerprint(&self) -> u64 {
         let of_column = |column: &CodedColumn| {
-            let codes = with_codes!(&column.stored, stored => hash(stored, u64::from));
+            let codes = with_codes!(&column.stored, stored => hash(stored, u64::from), sparse => {
+                hash(&sparse.rows, u64::from) ^ hash(&sparse.codes, u64::from).rotate_left(32)
+            });
             codes ^ hash(&column.keys, |key| key.0)
         };
         hash(&self.columns.par_iter().map(of_column).collect::<Vec<_>>(), u64::from)

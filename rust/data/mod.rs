@@ -5,6 +5,7 @@ mod coded;
 mod fingerprint;
 mod key;
 mod ranks;
+mod sparse;
 mod table;
 mod target;
 
@@ -12,5 +13,6 @@ pub use bins::Binning;
 pub(crate) use coded::with_codes;
 pub use coded::{CodedColumn, CodedTable, Codes};
 pub use key::{Key, threshold_between};
+pub use sparse::{SparseCodes, SparseMatrix};
 pub use table::{FeatureKind, Matrix, Table};
 pub use target::{Labels, Target};

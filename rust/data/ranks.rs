@@ -8,6 +8,9 @@ pub(super) fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
     const MAX_DISTINCT: usize = 1 << (TABLE_BITS - 2);
     const VACANT: u16 = u16::MAX;
 
+    if cells.len() < 128 {
+        return None;
+    }
     let mut table = [VACANT; 1 << TABLE_BITS];
     let mut seen: Vec<Key> = Vec::new();
     let mut ranks = vec![0; cells.len()];
@@ -41,7 +44,7 @@ pub(super) fn rank_by_sorting(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
     entries.sort_unstable();
 
     let mut ranks = vec![0; cells.len()];
-    let mut keys = Vec::new();
+    let mut keys = Vec::with_capacity(cells.len().min(1024) + 1);
     for run in entries.chunk_by_mut(|a, b| a ^ b <= row_mask) {
         if run.len() > 1 {
             run.sort_unstable_by_key(|entry| cells[row_of(entry)]);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::Key;
+use super::{Key, SparseMatrix};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_FEATURES;
 
@@ -38,23 +38,25 @@ pub enum Matrix<'a> {
     I64(ArrayView2<'a, i64>),
     I32(ArrayView2<'a, i32>),
     U8(ArrayView2<'a, u8>),
+    Sparse(SparseMatrix<'a>),
 }
 
 macro_rules! with_cells {
-    ($matrix:expr, $cells:ident => $body:expr) => {
+    ($matrix:expr, $cells:ident => $body:expr, $sparse:pat => $otherwise:expr) => {
         match $matrix {
             Matrix::F64($cells) => $body,
             Matrix::F32($cells) => $body,
             Matrix::I64($cells) => $body,
             Matrix::I32($cells) => $body,
             Matrix::U8($cells) => $body,
+            Matrix::Sparse($sparse) => $otherwise,
         }
     };
 }
 
 impl Matrix<'_> {
     fn shape(&self) -> (usize, usize) {
-        with_cells!(self, cells => cells.dim())
+        with_cells!(self, cells => cells.dim(), sparse => (sparse.n_rows, sparse.starts.len().saturating_sub(1)))
     }
 }
 
@@ -131,6 +133,9 @@ impl<'a> Table<'a> {
             let cells = cells.index_axis(Axis(1), column).split_at(Axis(0), rows.start).1;
             assert!(keys.len() <= cells.len());
             keys.iter_mut().enumerate().for_each(|(row, key)| key.0 = (cells[row] as f64).to_bits());
+        }, sparse => {
+            keys.fill(Key(0f64.to_bits()));
+            sparse.cells(column, rows).for_each(|(place, cell)| keys[place].0 = cell.to_bits());
         });
         keys.iter_mut().for_each(|key| *key = kind.key(f64::from_bits(key.0)));
     }
@@ -140,7 +145,27 @@ impl<'a> Table<'a> {
     #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
     pub fn key(&self, row: usize, feature: usize) -> Key {
         let (matrix, column) = self.place(feature);
-        self.kinds[feature].key(with_cells!(matrix, cells => cells[[row, column]] as f64))
+        self.kinds[feature].key(
+            with_cells!(matrix, cells => cells[[row, column]] as f64, sparse => {
+                sparse.cells(column, row..row + 1).next().map_or(0.0, |(_, cell)| cell)
+            }),
+        )
+    }
+
+    /// A column's listed rows and their keys, if it is sparse enough to be kept so.
+    pub(super) fn listed(&self, feature: usize) -> Option<(Vec<u32>, Vec<Key>)> {
+        let (Matrix::Sparse(sparse), column) = self.place(feature) else { return None };
+        let key = |(row, cell)| (row as u32, self.kinds[feature].key(cell));
+        // A listed cell takes eight bytes, and a dense one mostly one.
+        let is_sparse = sparse.column(column).0.len() * 16 < self.n_rows
+            && self.kinds[feature] == FeatureKind::Ordered;
+        is_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())
+    }
+
+    /// About the number of cells that coding it has to store.
+    pub fn n_stored_cells(&self) -> usize {
+        let count = |matrix: &Matrix| with_cells!(matrix, cells => cells.len(), sparse => 8 * sparse.rows.len());
+        self.matrices.iter().map(count).fold(0, usize::saturating_add)
     }
 
     #[inline(always)]
@@ -152,6 +177,6 @@ impl<'a> Table<'a> {
     /// Whether a column's consecutive cells lie far apart, so that neighbours are best read together.
     pub fn is_by_rows(&self) -> bool {
         self.places.is_empty()
-            && with_cells!(&self.matrices[0], cells => cells.strides()[0].abs() > 1)
+            && with_cells!(&self.matrices[0], cells => cells.strides()[0].abs() > 1, _ => false)
     }
 }

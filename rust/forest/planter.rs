@@ -133,8 +133,8 @@ impl<'a> Planter<'a> {
     fn feature_draw(&self, index: usize) -> FeatureDraw {
         let ensemble = self.settings.ensemble.expect("only an ensemble draws features");
         let mut rng = Rng::new(ensemble.seed, index, Purpose::Splits);
-        let mut all = Vec::from_iter(0..self.table.columns.len() as u32);
-        let features = rng.choose(&mut all, ensemble.features_per_tree).to_vec();
+        let mut features = Vec::from_iter(0..self.table.columns.len() as u32);
+        rng.keep(&mut features, ensemble.features_per_tree);
         FeatureDraw { features, per_split: ensemble.features_per_split, rng: Some(rng) }
     }
 

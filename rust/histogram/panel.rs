@@ -1,10 +1,11 @@
 //! Groups of columns that are stored row by row and added up together.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::data::{CodedTable, Codes};
+use crate::data::{CodedColumn, CodedTable, Codes};
 use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows, with_huge_pages};
 
 /// A listed cell costs about as much as three dense ones.
@@ -38,10 +39,10 @@ pub(super) enum Storage {
     Loose,
 }
 
-/// A column of bytes.
+/// A column whose codes fit a byte.
 struct Narrow<'a> {
     feature: usize,
-    bytes: &'a [u8],
+    codes: &'a Codes,
     n_bins: usize,
     commonest: u8,
     n_others: usize,
@@ -63,8 +64,10 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     let n_dense = if fewest > n_threads { fewest.next_multiple_of(n_threads) } else { fewest };
     let even_share =
         |index: usize| &dense[index * dense.len() / n_dense..(index + 1) * dense.len() / n_dense];
-    let mut panels: Vec<Panel> =
-        (0..n_dense).into_par_iter().map(|index| dense_panel(even_share(index))).collect();
+    let mut panels: Vec<Panel> = (0..n_dense)
+        .into_par_iter()
+        .map(|index| dense_panel(even_share(index), table.n_rows))
+        .collect();
 
     let (mut n_bins, mut n_cells) = (0, 0);
     let fits = |_: &Narrow, next: &Narrow| {
@@ -76,9 +79,9 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
         fits
     };
     let groups: Vec<&[Narrow]> = sparse.chunk_by(fits).collect();
-    panels.par_extend(groups.into_par_iter().map(sparse_panel));
+    panels.par_extend(groups.into_par_iter().map(|group| sparse_panel(group, table.n_rows)));
 
-    let is_loose = |&feature: &usize| !matches!(table.columns[feature].stored, Codes::U8(_));
+    let is_loose = |&feature: &usize| n_codes(&table.columns[feature]) > 0x100;
     panels.extend((0..table.columns.len()).filter(is_loose).map(|feature| Panel {
         columns: vec![PanelColumn { feature, bins: 0..0, commonest: 0 }],
         n_bins: 0,
@@ -87,18 +90,58 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     panels
 }
 
+fn n_codes(column: &CodedColumn) -> usize {
+    column.keys.len() - column.offset as usize
+}
+
 impl<'a> Narrow<'a> {
     fn new(table: &'a CodedTable, feature: usize) -> Option<Self> {
-        let column = &table.columns[feature];
-        let Codes::U8(bytes) = &column.stored else { return None };
-        // A code that dominates the column almost surely dominates a sample of it.
-        let mut counts = [0u32; 256];
-        let sample = bytes.iter().step_by(bytes.len().div_ceil(512));
-        sample.for_each(|&byte| counts[usize::from(byte)] += 1);
-        let commonest = (0..=u8::MAX).max_by_key(|&byte| counts[usize::from(byte)])?;
-        let n_others = bytes.iter().map(|&byte| u32::from(byte != commonest)).sum::<u32>() as usize;
-        let n_bins = (column.keys.len() - column.offset as usize).next_multiple_of(SCREEN_LANES);
-        Some(Self { feature, bytes, n_bins, commonest, n_others })
+        let column = Some(&table.columns[feature]).filter(|column| n_codes(column) <= 0x100)?;
+        let (commonest, n_others) = match &column.stored {
+            Codes::Sparse(sparse) => (sparse.usual as u8, sparse.rows.len()),
+            Codes::U8(bytes) => {
+                // A code that dominates the column almost surely dominates a sample of it.
+                let mut counts = [0u32; 256];
+                let sample = bytes.iter().step_by(bytes.len().div_ceil(512));
+                sample.for_each(|&byte| counts[usize::from(byte)] += 1);
+                let commonest = (0..n_codes(column)).max_by_key(|&code| counts[code])? as u8;
+                (
+                    commonest,
+                    bytes.iter().map(|&byte| u32::from(byte != commonest)).sum::<u32>() as usize,
+                )
+            }
+            _ => return None,
+        };
+        let n_bins = n_codes(column).next_multiple_of(SCREEN_LANES);
+        Some(Self { feature, codes: &column.stored, n_bins, commonest, n_others })
+    }
+
+    /// Calls `visit` with each row that lacks the commonest code, and its code.
+    #[inline]
+    fn for_each_other(&self, mut visit: impl FnMut(usize, u8)) {
+        let mut check = |row, byte| {
+            if byte != self.commonest {
+                visit(row, byte);
+            }
+        };
+        match self.codes {
+            Codes::Sparse(sparse) => sparse
+                .rows
+                .iter()
+                .zip(&sparse.codes)
+                .for_each(|(&row, &code)| check(row as usize, code as u8)),
+            Codes::U8(bytes) => bytes.iter().enumerate().for_each(|(row, &byte)| check(row, byte)),
+            _ => unreachable!("the column is narrow"),
+        }
+    }
+
+    fn bytes(&self, n_rows: usize) -> Cow<'a, [u8]> {
+        if let Codes::U8(bytes) = self.codes {
+            return Cow::Borrowed(bytes);
+        }
+        let mut bytes = vec![self.commonest; n_rows];
+        self.for_each_other(|row, byte| bytes[row] = byte);
+        Cow::Owned(bytes)
     }
 }
 
@@ -111,14 +154,15 @@ fn lay_out(columns: &[Narrow]) -> (Vec<PanelColumn>, usize) {
     (columns.iter().map(place).collect(), end)
 }
 
-fn dense_panel(narrow: &[Narrow]) -> Panel {
+fn dense_panel(narrow: &[Narrow], n_rows: usize) -> Panel {
     const RUN: usize = 1024;
 
     let width = narrow.len();
-    let mut matrix = with_huge_pages(narrow[0].bytes.len() * width);
+    let bytes = Vec::from_iter(narrow.iter().map(|column| column.bytes(n_rows)));
+    let mut matrix = with_huge_pages(n_rows * width);
     matrix.par_chunks_mut(RUN * width).enumerate().for_each(|(run, rows)| {
-        for (position, column) in narrow.iter().enumerate() {
-            let pairs = rows.chunks_exact_mut(width).zip(&column.bytes[run * RUN..]);
+        for (position, column) in bytes.iter().enumerate() {
+            let pairs = rows.chunks_exact_mut(width).zip(&column[run * RUN..]);
             pairs.for_each(|(row, &byte)| row[position] = byte);
         }
     });
@@ -126,22 +170,25 @@ fn dense_panel(narrow: &[Narrow]) -> Panel {
     Panel { columns, n_bins, storage: Storage::Dense(matrix) }
 }
 
-fn sparse_panel(narrow: &[Narrow]) -> Panel {
+fn sparse_panel(narrow: &[Narrow], n_rows: usize) -> Panel {
     let (columns, n_bins) = lay_out(narrow);
     // Each row's end at first, which filling it backwards turns into its start.
-    let mut starts = vec![0u32; narrow[0].bytes.len() + 1];
+    let mut starts = vec![0u32; n_rows + 1];
     for column in narrow {
-        let pairs = starts.iter_mut().zip(column.bytes);
-        pairs.for_each(|(length, &byte)| *length += u32::from(byte != column.commonest));
+        if let Codes::U8(bytes) = column.codes {
+            let pairs = starts.iter_mut().zip(bytes);
+            pairs.for_each(|(length, &byte)| *length += u32::from(byte != column.commonest));
+        } else {
+            column.for_each_other(|row, _| starts[row] += 1);
+        }
     }
     (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
     let mut bins = vec![0; starts[starts.len() - 1] as usize];
     for (column, place) in narrow.iter().zip(&columns).rev() {
-        let others = starts.iter_mut().zip(column.bytes).filter(|(_, b)| **b != column.commonest);
-        for (start, &byte) in others {
-            *start -= 1;
-            bins[*start as usize] = place.bins.start as u16 + u16::from(byte);
-        }
+        column.for_each_other(|row, byte| {
+            starts[row] -= 1;
+            bins[starts[row] as usize] = place.bins.start as u16 + u16::from(byte);
+        });
     }
     Panel { columns, n_bins, storage: Storage::Sparse(SparseRows { starts, bins }) }
 }

@@ -21,6 +21,8 @@ pub struct HistogramRules {
     pub penalty: Penalty,
     /// The number of the tree's features drawn at each node.
     pub features_per_split: usize,
+    /// If set, a node tries only this many random cuts of each ordered feature.
+    pub max_thresholds: Option<u32>,
     /// For each feature, 1 or -1 if steps must rise or fall with it, or else 0. May be empty.
     pub monotone: Vec<i8>,
     /// If there are any groups, the features on a path must all lie within one.

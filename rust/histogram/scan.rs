@@ -6,6 +6,7 @@ use super::TreeProblem;
 use super::newton::Newton;
 use crate::data::FeatureKind;
 use crate::kernels::Sums;
+use crate::rng::{Purpose, Rng};
 use crate::split::{Split, levels_test, threshold_test};
 
 /// One column's running sums: bin `i` holds the rows of the bins up to `i`.
@@ -107,7 +108,12 @@ impl<S: Sums> Scan<'_, S> {
 
         self.buffers.peaks.clear();
         self.buffers.rough.resize(self.buffers.rough.len().max(2 * columns.first()?.stride), 0.0);
-        ordered.for_each(|(index, column)| self.screen(index, column));
+        for (index, column) in ordered {
+            match self.problem.rules.max_thresholds {
+                Some(count) => self.try_random_cuts((index, column), count, &mut best),
+                None => self.screen(index, column),
+            }
+        }
         while let Some((peak, index, way)) = self.take_peak(self.newton.rough_floor(best.gain)) {
             self.refine((index, &columns[index]), way, peak, &mut best);
         }
@@ -158,19 +164,8 @@ impl<S: Sums> Scan<'_, S> {
     ) {
         let start = usize::from(missing_goes_right) * column.stride;
         let rough = &self.buffers.rough[start..][column.bins.clone()];
-        let direction = self.problem.rules.direction(column.feature);
-        let score = |bin: usize, best: &mut Best| {
-            // Missing against present is tried once, with the missing rows on the right.
-            if column.is_empty(bin) || (column.has_missing && bin == 0) {
-                return;
-            }
-            let parts_values = column.of(0)[bin] != self.newton.totals[0];
-            let left = |output| column.left(output, bin, missing_goes_right);
-            if let Some(gain) = self.newton.gain(left, if parts_values { direction } else { 0.0 }) {
-                let rank = self.rank(column, 2 * bin + usize::from(missing_goes_right));
-                best.offer(gain, rank, (index, Division::After { bin, missing_goes_right }));
-            }
-        };
+        let score =
+            |bin, best: &mut Best| self.try_cut((index, column), bin, missing_goes_right, best);
         let cpu = self.problem.cpu;
         let top = cpu.next_at_least(rough, 0, peak);
         top.into_iter().for_each(|bin| score(bin, best));
@@ -180,6 +175,51 @@ impl<S: Sums> Scan<'_, S> {
                 score(bin, best);
             }
             from = bin + 1;
+        }
+    }
+
+    /// Draws cuts evenly over the bins that the node's values span.
+    fn try_random_cuts(&self, (index, column): (usize, &Running<S>), count: u32, best: &mut Best) {
+        let running = column.of(0);
+        let reaching = |sums: S| {
+            running.partition_point(|&own| self.newton.real(own)[1] < self.newton.real(sums)[1])
+        };
+        let missing = column.moved(0, column.has_missing);
+        let (first, last) =
+            (running.partition_point(|&own| own == missing), reaching(self.newton.totals[0]));
+        let mut rng = Rng::new(self.seed, column.feature, Purpose::Splits);
+        for _ in 0..if first < last { count.min(4 * (last - first) as u32) } else { 0 } {
+            let bin = reaching(running[first + rng.below(last - first)]);
+            self.try_cut((index, column), bin, false, best);
+            if column.has_missing {
+                self.try_cut((index, column), bin, true, best);
+            }
+        }
+        if column.has_missing {
+            self.try_cut((index, column), last, true, best);
+        }
+    }
+
+    #[inline]
+    fn try_cut(
+        &self,
+        (index, column): (usize, &Running<S>),
+        bin: usize,
+        missing_goes_right: bool,
+        best: &mut Best,
+    ) {
+        // Missing against present is tried once, with the missing rows on the right.
+        if column.is_empty(bin) || (column.has_missing && bin == 0) {
+            return;
+        }
+        let parts_values = column.of(0)[bin] != self.newton.totals[0];
+        let direction =
+            if parts_values { self.problem.rules.direction(column.feature) } else { 0.0 };
+        if let Some(gain) =
+            self.newton.gain(|output| column.left(output, bin, missing_goes_right), direction)
+        {
+            let rank = self.rank(column, 2 * bin + usize::from(missing_goes_right));
+            best.offer(gain, rank, (index, Division::After { bin, missing_goes_right }));
         }
     }
 

@@ -12,6 +12,35 @@ pub struct RowSet {
     largest: u32,
 }
 
+impl RowSet {
+    /// As [`Cpu::gather`], for a column of ascending `(row, code)` that is `usual` elsewhere.
+    /// The set's rows must ascend too. If they all have the usual code, `codes` is not filled.
+    pub fn gather_sparse(
+        &self,
+        listed: impl Iterator<Item = (u32, u32)>,
+        usual: u32,
+        codes: &mut Lanes,
+    ) -> CodeRange {
+        let (ids, mut found) = (self.ids.as_slice(), Vec::new());
+        found.extend(listed.filter_map(|(row, code)| Some((ids.binary_search(&row).ok()?, code))));
+        let seen =
+            found.iter().map(|entry| entry.1).chain((found.len() < ids.len()).then_some(usual));
+        let range = CodeRange {
+            low: seen.clone().filter(|&code| code > 0).min().unwrap_or(0),
+            high: seen.clone().max().unwrap_or(0),
+            has_missing: seen.clone().any(|code| code == 0),
+        };
+        if !found.is_empty() {
+            let codes = codes.resize(ids.len()).as_flattened_mut();
+            codes.fill(usual);
+            found.iter().for_each(|&(place, code)| codes[place] = code);
+            let last = codes[ids.len() - 1];
+            codes[ids.len()..].fill(last);
+        }
+        range
+    }
+}
+
 /// What a gather saw. Code 0 stands for a missing value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CodeRange {

@@ -5,7 +5,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::data::{FeatureKind, Labels, Matrix, Table, Target};
+use crate::data::{FeatureKind, Labels, Matrix, SparseMatrix, Table, Target};
 use crate::error::Result;
 
 enum Array<'py> {
@@ -14,6 +14,16 @@ enum Array<'py> {
     I64(PyReadonlyArray2<'py, i64>),
     I32(PyReadonlyArray2<'py, i32>),
     U8(PyReadonlyArray2<'py, u8>),
+    Sparse(SparseArrays<'py>),
+}
+
+/// The attributes of `Sparse` in `sparse.py`.
+#[derive(FromPyObject)]
+struct SparseArrays<'py> {
+    n_rows: usize,
+    starts: PyReadonlyArray1<'py, i64>,
+    rows: PyReadonlyArray1<'py, i32>,
+    values: PyReadonlyArray1<'py, f64>,
 }
 
 // Deriving this would build an exception for each type that does not fit, which takes longer than
@@ -30,8 +40,10 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
             Self::I64(array.try_readonly()?)
         } else if let Ok(array) = array.cast::<PyArray2<i32>>() {
             Self::I32(array.try_readonly()?)
+        } else if let Ok(array) = array.cast::<PyArray2<u8>>() {
+            Self::U8(array.try_readonly()?)
         } else {
-            Self::U8(array.extract()?)
+            Self::Sparse(array.extract()?)
         })
     }
 }
@@ -44,6 +56,14 @@ impl Array<'_> {
             Self::I64(array) => Matrix::I64(array.as_array()),
             Self::I32(array) => Matrix::I32(array.as_array()),
             Self::U8(array) => Matrix::U8(array.as_array()),
+            Self::Sparse(SparseArrays { n_rows, starts, rows, values }) => {
+                Matrix::Sparse(SparseMatrix {
+                    n_rows: *n_rows,
+                    starts: starts.as_slice().unwrap_or_default(),
+                    rows: rows.as_slice().unwrap_or_default(),
+                    values: values.as_slice().unwrap_or_default(),
+                })
+            }
         }
     }
 }

@@ -156,6 +156,9 @@ impl NodeRows {
         let n_left = with_codes!(&column.stored, stored => {
             let stored = stored.as_slice();
             cpu.partition(rows, &mut self.scratch, move |row| goes_right(stored[row as usize].into()))
+        }, sparse => {
+            let mut code_of = sparse.reader();
+            cpu.partition(rows, &mut self.scratch, |row| goes_right(code_of(row)))
         });
         let middle = start + n_left as u32;
         self.ranges.extend([start..middle, middle..end]);

@@ -27,6 +27,7 @@ _AUTOMATIC = (
     "max_leaf_nodes",
     "subsample",
     "max_features",
+    "max_thresholds",
     "l2_regularization",
     "min_child_weight",
     "n_iter_no_change",
@@ -57,9 +58,15 @@ class GradientBoosting(Ensemble):
         f"The features drawn at each split: a count, a share, 'sqrt' or 'log2'. {_TUNED} all.",
     )
     max_features_per_tree: float | str | None = setting(None, "The features drawn for each tree.")
+    max_thresholds: int | Auto | None = setting(
+        "auto",
+        "The random thresholds that a split tries in each feature. A few give smoother models. "
+        f"{_TUNED} None, which tries all.",
+    )
     min_child_weight: float | Auto = setting(
         "auto",
-        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny tables and weights.",
+        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny tables "
+        "and weights.",
     )
     l1_regularization: float = setting(0.0, "The penalty on the size of a leaf's step.")
     l2_regularization: float | Auto = setting(
@@ -81,7 +88,7 @@ class GradientBoosting(Ensemble):
     scoring: Scoring | None = setting(None, "The metric that picks the round. None uses the loss.")
     n_iter_no_change: int | Auto | None = setting(
         "auto",
-        f"Stops after this many rounds without a better score: on `cv`, on validation data, or else "
+        f"Stops after this many rounds without a better score: on `cv`, on `X_val`, or else "
         f"on an inner split. {_TUNED} None.",
     )
     warm_start: bool = setting(False, "Whether another `fit` adds rounds, up to `n_estimators`.")
@@ -219,6 +226,7 @@ class GradientBoosting(Ensemble):
             "features_per_split": _checks.feature_count(
                 "max_features", chosen["max_features"], per_tree
             ),
+            "max_thresholds": _checks.limit("max_thresholds", chosen["max_thresholds"], 1),
             "monotone": constraints.directions(self.monotonic_cst, data.schema, n_scores),
             "interactions": constraints.interaction_groups(self.interaction_cst, data.schema),
         }

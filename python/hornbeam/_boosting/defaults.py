@@ -43,6 +43,7 @@ def _plain(given: Mapping[str, Any]) -> dict[str, Any]:
         "max_depth": 6 if given["max_leaf_nodes"] is None else None,
         "subsample": 1.0,
         "max_features": None,
+        "max_thresholds": None,
         "l2_regularization": 1.0,
         "min_child_weight": 1.0,
         "n_iter_no_change": None,

@@ -68,6 +68,7 @@ def _settings(sample: TrainingSet, seed: int) -> dict[str, Any]:
             "min_split_gain": 0.0,
             "penalty": {"l1": 0.0, "l2": 10.0},
             "features_per_split": sample.n_features,
+            "max_thresholds": None,
             "monotone": [],
             "interactions": [],
         },

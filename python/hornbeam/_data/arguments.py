@@ -9,6 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 from hornbeam import _checks
 from hornbeam._data.labels import as_numbers
 from hornbeam._data.table import Table
+from hornbeam._data.text import misreading
 from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Array, Floats
 
@@ -21,6 +22,7 @@ def read_column(table: Table, name: str, values: Any) -> "pd.Series[Any]":
         if values not in table.columns:
             raise ValueError(
                 f"{name}={values!r} is not among X's columns: {listing(table.columns, 10)}."
+                + misreading(list(table.columns), [values])
             )
         return table[values]
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hornbeam._data.sparse import Sparse
 from hornbeam._types import Array, Cells, Floats
 
 
@@ -13,17 +14,27 @@ def features_of(cells: Cells) -> list[int]:
     return list(range(sum(matrix.shape[1] for matrix in matrices))) if order is None else order
 
 
-def columns_of(cells: Cells) -> dict[int, Array]:
-    """A view of each feature's values."""
-    columns = (column for matrix in cells[0] for column in matrix.T)
-    return dict(zip(features_of(cells), columns, strict=True))
+class Columns:
+    """Each feature's values. They are views, unless the matrix is sparse."""
+
+    def __init__(self, cells: Cells) -> None:
+        places = ((matrix, column) for matrix in cells[0] for column in range(matrix.shape[1]))
+        self._places = dict(zip(features_of(cells), places, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, feature: int) -> Array:
+        matrix, column = self._places[feature]
+        return (
+            matrix.column(column) if isinstance(matrix, Sparse) else np.asarray(matrix[:, column])
+        )
 
 
 def as_matrix(cells: Cells) -> Floats:
-    """A copy of all features, in order."""
-    return np.column_stack([column for _, column in sorted(columns_of(cells).items())]).astype(
-        float
-    )
+    """A dense copy of all features, in order."""
+    columns = Columns(cells)
+    return np.column_stack([columns[feature] for feature in range(len(columns))]).astype(float)
 
 
 def n_rows_of(cells: Cells) -> int:

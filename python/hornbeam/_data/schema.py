@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._checks import is_integer
+from hornbeam._data.cells import with_columns
 from hornbeam._data.columns import NUMBER, Encoding, learn
 from hornbeam._data.labels import as_numbers
-from hornbeam._data.table import Table, as_native, is_numeric
+from hornbeam._data.sparse import Sparse
+from hornbeam._data.table import Table, as_native, column_at, is_numeric
+from hornbeam._data.text import misreading
 from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Cells, FeatureKind, Floats
 
@@ -82,7 +85,9 @@ class Schema:
     @cached_property
     def plain_shape(self) -> tuple[int] | None:
         """The shape of a row, if a matrix of floats needs no checks and no encoding."""
-        is_plain = len(self.positions) == self.n_columns and not (self.encodings or self.has_text_labels)
+        is_plain = len(self.positions) == self.n_columns and not (
+            self.encodings or self.has_text_labels
+        )
         return (self.n_columns,) if is_plain else None
 
     def encoding(self, feature: int) -> Encoding:
@@ -114,10 +119,8 @@ class Schema:
         total = None
         for role, position in self.side_columns.items():
             name = position if self.labels is None else self.labels[position]
-            if not isinstance(table, pd.DataFrame):
-                column = pd.Series(table[:, position])
-            elif self.labels is None:
-                column = table.iloc[:, position]
+            if not isinstance(table, pd.DataFrame) or self.labels is None:
+                column = column_at(table, position)
             elif name in table.columns:
                 column = table[name]
             else:
@@ -152,6 +155,7 @@ class Schema:
                 raise ValueError(
                     f"X lacks columns that the model was fitted on: {listing(absent)}. "
                     f"Add or rename them; X has {listing(table.columns)}."
+                    + misreading(labels, absent[:20])
                 )
             return [position_of[name] for name in self.names]
         if table.shape[1] != self.n_columns:
@@ -175,6 +179,10 @@ def _cells(
 ) -> Cells:
     """Pass plain numeric columns on in blocks. `convert` the `special` features and the rest."""
     special = set(special)
+    if isinstance(table, Sparse):
+        whole = table if len(positions) == table.shape[1] else Sparse(table.csc[:, positions])
+        converted = {f: convert(f, column_at(table, positions[f])) for f in sorted(special)}
+        return with_columns(([whole], None), converted) if converted else ([whole], None)
     if isinstance(table, np.ndarray):
         if is_numeric(table.dtype) and not special:
             is_whole = len(positions) == table.shape[1]
@@ -190,7 +198,9 @@ def _cells(
         if is_plain and len(positions) > _MOST_SEPARATE_COLUMNS:
             by_dtype.setdefault(dtypes[position], []).append(feature)
             continue
-        column = table[labels[position]] if type(labels[position]) is str else table.iloc[:, position]
+        column = (
+            table[labels[position]] if type(labels[position]) is str else table.iloc[:, position]
+        )
         values = column.to_numpy() if is_plain else convert(feature, column)
         matrices.append(as_native(values[:, np.newaxis]))
         order.append(feature)

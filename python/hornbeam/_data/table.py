@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from hornbeam._data.frames import as_pandas
+from hornbeam._data.sparse import Sparse
 from hornbeam._messages import listing
 from hornbeam._types import Array
 
-Table: TypeAlias = pd.DataFrame | Array
+Table: TypeAlias = pd.DataFrame | Array | Sparse
 
 _NATIVE_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1")))
 
@@ -18,10 +20,10 @@ def as_table(X: Any) -> Table:
     """X as a frame with distinct column names, or as a matrix. It is not copied if it is one."""
     if type(X) is np.ndarray and X.ndim == 2:
         return X
-    if issparse(X):
-        raise TypeError("X is a sparse matrix, which is not supported; pass X.toarray().")
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+    if issparse(X) or isinstance(X, Sparse):
+        return X if isinstance(X, Sparse) else Sparse(X)
+    if not isinstance(X, pd.DataFrame | np.ndarray | list) and (frame := as_pandas(X)) is not None:
+        X = frame
     if isinstance(X, pd.DataFrame):
         if not X.columns.is_unique:
             repeated = X.columns[X.columns.duplicated()].unique()
@@ -46,6 +48,12 @@ def _as_array(X: Any) -> Array:
         raise ValueError("The rows of X differ in length; give each a cell per column.") from error
     # NumPy turns the numbers in a list into text if there is any text beside them.
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
+
+
+def column_at(table: Table, position: int) -> "pd.Series[Any]":
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, position]
+    return pd.Series(table.column(position) if isinstance(table, Sparse) else table[:, position])
 
 
 def is_numeric(dtype: object) -> bool:

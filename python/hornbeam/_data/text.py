@@ -67,3 +67,15 @@ def find_respellings(values: Iterable[object]) -> list[str]:
         ):
             return [first, value]
     return []
+
+
+def misreading(labels: Sequence[object], wanted: Iterable[object]) -> str:
+    """Advice for a frame that lacks `wanted` columns, if its labels show how it was misread."""
+    texts = [str(label) for label in labels]
+    if near := [t for t in texts for name in wanted if spelling_key(t) == spelling_key(str(name))]:
+        return f" {listing(near)} differs only in spaces or case; rename it."
+    if len(texts) <= 2 and any(re.search(r"[;\t|]", text) for text in texts):
+        return " The file seems to have another separator; pass sep= (and decimal=) to read_csv."
+    if len(texts) == 1 or sum(text.startswith("Unnamed: ") for text in texts) > len(texts) / 2:
+        return " The file may have a title above its header; pass skiprows= to read_csv."
+    return ""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hornbeam import _checks
 from hornbeam._data.arguments import read_column, read_weights, without_named
-from hornbeam._data.cells import columns_of, take_rows, with_columns
+from hornbeam._data.cells import Columns, take_rows, with_columns
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class
 from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table, as_table
@@ -72,7 +72,7 @@ class TrainingSet:
     def split(self, train: Array, test: Array) -> "tuple[TrainingSet, TrainingSet]":
         """Two subsets. As in a separate fit, only the first says which levels there are."""
         first, second = take_rows(self.cells, train), take_rows(self.cells, test)
-        columns = [columns_of(cells) for cells in (first, second)] if self.schema.encodings else []
+        columns = [Columns(cells) for cells in (first, second)] if self.schema.encodings else []
         encodings = dict(self.schema.encodings)
         recoded: list[dict[int, Array]] = [{}, {}]
         for feature, encoding in self.schema.encodings.items():

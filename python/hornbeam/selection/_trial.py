@@ -14,7 +14,8 @@ from hornbeam._boosting.base import GradientBoosting
 from hornbeam._data.arguments import read_column, read_weights, without_named
 from hornbeam._data.columns import NewLevelWarning
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices
-from hornbeam._data.table import Table, as_table
+from hornbeam._data.sparse import Sparse
+from hornbeam._data.table import as_table
 from hornbeam._decision import cost_matrix
 from hornbeam._folds import Folds, read_folds
 from hornbeam._model import Model
@@ -26,7 +27,7 @@ from hornbeam._types import Array, Floats
 class Sample:
     """A table without the columns that served as y, weights or groups."""
 
-    X: Table
+    X: Any
     labels: "pd.Series[Any]"
     y: Array
     """Numbers, or indices into `classes`."""
@@ -54,7 +55,9 @@ class Sample:
         else:
             target = as_known_classes("The test y", labels, classes)
         return cls(
-            without_named(table, [y, sample_weight, groups]),
+            table.csc.tocsr()
+            if isinstance(table, Sparse)
+            else without_named(table, [y, sample_weight, groups]),
             labels,
             target,
             classes,
