@@ -73,7 +73,7 @@ def every_other(column, change):
 
 
 SAVINGS = {
-    "semicolons": (lambda f: f.to_csv(sep=";", decimal=",", index=False), "separator|semicolon"),
+    "semicolons": (lambda f: f.to_csv(sep=";", index=False), "separator"),
     "decimal commas": (
         lambda f: f.to_csv(decimal=",", index=False),
         "'number' holds mostly numbers",

@@ -1,5 +1,6 @@
 //! Gradient boosting: rounds of trees, each a Newton step on the loss.
 
+mod pivot;
 mod rounds;
 mod run;
 mod settings;

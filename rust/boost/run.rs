@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::pivot::{pivot_of, shifted};
 use super::sheet::Sheet;
 use super::sprout::{Ground, Round, Sprout};
 use super::validation::Validation;
@@ -11,7 +12,7 @@ use super::{BoostSettings, Booster, Head, Judge, Rows};
 use crate::data::{Binning, CodedTable};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
-use crate::loss::{Loss, quantile};
+use crate::loss::{Link, Loss, quantile};
 use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
@@ -50,15 +51,25 @@ pub struct Run {
     members: Vec<Arc<Member>>,
     /// Where Huber's loss bends now, and where it did at the start.
     bends: [f64; 2],
+    /// What the labels and scores here lack.
+    pivot: f64,
     cpu: Cpu,
 }
 
 impl Run {
     /// Bins the data on the current thread pool.
     pub fn new(job: BoostJob, control: &Control) -> Result<Self> {
-        let BoostJob { training, validation, settings, custom, earlier } = job;
-        let (kinds, labels) = (training.table.kinds(), &training.target.labels);
+        let BoostJob { mut training, validation, settings, custom, earlier } = job;
         training.validate()?;
+        ensure!(training.table.n_rows() > 0, "a fit needs at least one row");
+        let is_shiftable = settings.loss.link() == Link::Identity && custom.is_none();
+        let pivot = if is_shiftable { pivot_of(&training.target.labels) } else { 0.0 };
+        training.subtract(pivot);
+        let validation = validation.map(|(mut rows, judge)| {
+            rows.subtract(pivot);
+            (rows, judge.adding(pivot))
+        });
+        let (kinds, labels) = (training.table.kinds(), &training.target.labels);
         settings.validate(kinds.len(), labels.n_classes())?;
         let width = settings.loss.width(labels)?;
         let is_alike = |rows: &Rows| {
@@ -73,13 +84,13 @@ impl Run {
         let binning = settings.max_bins.map(|max_bins| Binning { max_bins, weights });
         let ground = Ground::new(CodedTable::with_bins(training.table, binning, control)?);
 
-        let given_start = earlier.map(|earlier| earlier.head.start.clone());
+        let given_start = earlier.map(|earlier| shifted(earlier.head.start.clone(), -pivot));
         let start = (given_start.or_else(|| custom.as_ref()?.start.clone()))
             .unwrap_or_else(|| settings.loss.start(&training.target, training.offsets.as_deref()));
         let trees_per_round = if settings.shares_trees { 1 } else { width };
         let head = Head {
             link: settings.loss.link(),
-            start,
+            start: shifted(start.clone(), pivot),
             trees_per_round,
             decision: settings.decision.clone(),
         };
@@ -93,9 +104,8 @@ impl Run {
         );
 
         let earlier = earlier.map(Booster::trees);
-        let sheet = Sheet::new(&training, &head.start, earlier, control)?;
-        let validation =
-            validation.map(|given| Validation::new(given, &head.start, earlier, control));
+        let sheet = Sheet::new(&training, &start, earlier, control)?;
+        let validation = validation.map(|given| Validation::new(given, &start, earlier, control));
         let per_tree = width / trees_per_round;
         let sprouts =
             (0..width).step_by(per_tree).map(|k| Sprout::new(k..k + per_tree, &sheet)).collect();
@@ -103,6 +113,7 @@ impl Run {
             members: earlier.map_or_else(Vec::new, |trees| trees.members().to_vec()),
             validation: validation.transpose()?,
             bends: [0.0; 2],
+            pivot,
             cpu: Cpu::current()?,
             settings,
             custom,
@@ -132,7 +143,7 @@ impl Run {
     pub fn best_outputs(&self) -> Vec<f64> {
         let scores =
             self.validation.as_ref().map_or_else(Vec::new, |rows| rows.best_scores.clone());
-        self.head.link.respond(self.cpu, scores, self.sheet.width)
+        self.head.link.respond(self.cpu, shifted(scores, self.pivot), self.sheet.width)
     }
 
     /// About the size of the last round's trees.

@@ -121,8 +121,7 @@ impl Sprout {
             items: &items,
             quantum,
             hessian_is_count: round.hessian_is_count(),
-            noise: magnitudes.iter().map(noise).fold(0.0, f64::max)
-                * std::env::var("HB_C").map_or(1.0, |x| x.parse().unwrap()),
+            noise: magnitudes.iter().map(noise).fold(0.0, f64::max),
             rules: &settings.rules,
             max_depth: settings.size.max_depth,
             max_step: settings.loss.max_step(),

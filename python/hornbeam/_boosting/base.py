@@ -9,7 +9,8 @@ import pandas as pd
 
 from hornbeam import _checks, _native
 from hornbeam._boosting import constraints, defaults, losses, noise
-from hornbeam._boosting.rounds import Trainer, held_out_outputs
+from hornbeam._boosting.choice import train
+from hornbeam._boosting.rounds import Trainer
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._docs import setting
 from hornbeam._ensemble import Ensemble
@@ -34,7 +35,6 @@ _AUTOMATIC = (
     "multiclass",
 )
 _TUNED = "With n_estimators='auto', 'auto' follows the table's shape; otherwise it is"
-_ROUNDS_WITHOUT_VALIDATION = 100
 
 
 @dataclass(repr=False, eq=False)
@@ -129,25 +129,30 @@ class GradientBoosting(Ensemble):
         elif y_val is not None or sample_weight_val is not None:
             raise ValueError("y_val and sample_weight_val need X_val.")
 
-        given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
-        chosen = defaults.resolve(given, data, losses.power_of(loss))
         self._refuse_idle_settings(validation is not None, groups is not None)
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
-        trainer = Trainer(
-            self._core_settings(chosen, loss, data) | {"seed": seed},
-            function if callable(function := self.get_params()["loss"]) else None,
-            None if self.scoring is None else read_metric(self.scoring),
-            _checks.limit("n_iter_no_change", chosen["n_iter_no_change"], 1),
-            _checks.n_jobs(self.n_jobs),
-            self.progress,
+        fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}
+        given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
+        candidates = defaults.candidates(given, data)
+        trainers = [self._trainer(candidate, fixed, data) for candidate in candidates]
+        folds = self._folds(data, seed) if validation is None and self._splits_rows else None
+        result = train(trainers, data, self._max_rounds(earlier), validation, folds, earlier)
+
+        chosen = defaults.resolve(candidates[result.choice], data, losses.power_of(loss))
+        chosen["n_estimators"] = result.n_rounds
+        settings = {name: value for name, value in chosen.items() if hasattr(self, name)}
+        records = {"history": result.history, "seed": seed, "settings": settings}
+        row_records: dict[str, Any] = {}
+        if result.held_out is not None and folds:
+            row_records["held_out"] = result.held_out
+        if result.held_out is not None and data.classes is None:
+            judged = validation or data
+            predictions = result.held_out[judged.kept, 0]
+            row_records |= noise.calibrate(judged, predictions, seed, _checks.n_jobs(self.n_jobs))
+        self._state = Fitted(
+            result.model, data.schema, data.classes, data.dropped, records, row_records
         )
-        fitted = self._train(trainer, data, validation, earlier, seed)
-        chosen["n_estimators"] = fitted.n_rounds
-        fitted.records.update(
-            seed=seed, settings={n: v for n, v in chosen.items() if hasattr(self, n)}
-        )
-        self._state = fitted
         return self
 
     @property
@@ -231,7 +236,6 @@ class GradientBoosting(Ensemble):
             "interactions": constraints.interaction_groups(self.interaction_cst, data.schema),
         }
         return {
-            "loss": loss,
             "shares_trees": _checks.choice(
                 "multiclass", chosen["multiclass"], ("per_class", "shared")
             )
@@ -242,48 +246,29 @@ class GradientBoosting(Ensemble):
             "max_bins": _checks.limit("max_bins", self.max_bins, 2),
             "subsample": _checks.positive("subsample", chosen["subsample"], 1),
             "features_per_tree": per_tree,
-            "decision": self._decision(data),
         }
 
-    def _train(
-        self,
-        trainer: Trainer,
-        data: TrainingSet,
-        validation: TrainingSet | None,
-        earlier: Fitted | None,
-        seed: int,
-    ) -> Fitted:
+    def _trainer(
+        self, candidate: dict[str, Any], fixed: dict[str, Any], data: TrainingSet
+    ) -> Trainer:
+        def resolve(rows: TrainingSet) -> dict[str, Any]:
+            return defaults.resolve(candidate, rows, losses.power_of(fixed["loss"]))
+
+        return Trainer(
+            lambda rows: self._core_settings(resolve(rows), fixed["loss"], rows) | fixed,
+            function if callable(function := self.get_params()["loss"]) else None,
+            None if self.scoring is None else read_metric(self.scoring),
+            _checks.limit("n_iter_no_change", resolve(data)["n_iter_no_change"], 1),
+            _checks.n_jobs(self.n_jobs),
+            self.progress,
+        )
+
+    def _max_rounds(self, earlier: Fitted | None) -> int:
         if isinstance(self.n_estimators, str):
             _checks.choice("n_estimators", self.n_estimators, ["auto"])
-            n_rounds = defaults.MAX_AUTO_ROUNDS
-        else:
-            fewest = earlier.n_rounds if earlier else 1
-            n_rounds = _checks.integer("n_estimators", self.n_estimators, fewest, _native.MAX_TREES)
-        history: dict[str, Floats] = {}
-        row_records: dict[str, Any] = {}
-        if validation is None and self._splits_rows:
-            if folds := self._folds(data, seed):
-                trial = trainer.cross_validate(data, folds, n_rounds)
-                n_rounds, history = trial.n_rounds, trial.history
-                row_records["held_out"] = held_out_outputs(trial, folds, data)
-                del trial
-            else:
-                n_rounds = _ROUNDS_WITHOUT_VALIDATION
-        final = trainer.fit(data, n_rounds, validation, earlier and earlier.native)
-        history = history or final.history
-        if earlier:
-            past = earlier.history().iloc[: earlier.n_rounds]
-            joined = pd.concat([past, pd.DataFrame(history)])
-            history = {name: joined[name].to_numpy(dtype=float) for name in joined.columns}
-        native = final.runs[0].model(final.n_rounds)
-        if data.classes is None and "held_out" in row_records:
-            held_out = row_records["held_out"][data.kept, 0]
-            row_records |= noise.calibrate(data, held_out, seed, trainer.n_jobs)
-        elif data.classes is None and validation and len(held_out := final.runs[0].best_outputs()):
-            row_records |= noise.calibrate(validation, held_out, seed, trainer.n_jobs)
-        return Fitted(
-            native, data.schema, data.classes, data.dropped, {"history": history}, row_records
-        )
+            return defaults.MAX_AUTO_ROUNDS
+        fewest = earlier.n_rounds if earlier else 1
+        return _checks.integer("n_estimators", self.n_estimators, fewest, _native.MAX_TREES)
 
     def _folds(self, data: TrainingSet, seed: int) -> Folds:
         if self.cv is not None:

@@ -1,6 +1,7 @@
-"""The values that "auto" stands for. They depend on a table's shape, and on nothing else in it."""
+"""The values that "auto" stands for. The rules look at a table's shape, not at its contents."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,41 @@ import numpy as np
 from hornbeam._data.training import TrainingSet
 
 MAX_AUTO_ROUNDS = 5000
+_SMALL, _MEDIUM, _LARGE = 5000, 15_000, 100_000
+
+
+def candidates(given: Mapping[str, Any], data: TrainingSet) -> list[dict[str, Any]]:
+    """The settings to try, with what n_estimators="auto" chooses in place of "auto"."""
+    found: list[dict[str, Any]] = []
+    for tuned in _tuned(data) if _is_auto(given["n_estimators"]) else [{}]:
+        if given["max_leaf_nodes"] is not None:
+            tuned.pop("max_depth", None)
+        if "min_child_weight" in tuned:
+            tuned["min_child_weight"] = _Scaled(tuned["min_child_weight"])
+            tuned["l2_regularization"] = _Scaled(tuned["l2_regularization"])
+        if (settings := _filled(given, tuned)) not in found:
+            found.append(settings)
+    return found
 
 
 def resolve(given: Mapping[str, Any], data: TrainingSet, power: float | None) -> dict[str, Any]:
-    """The settings with every "auto" replaced, except that of `n_estimators`."""
-    chosen = _plain(given)
-    if _is_auto(given["n_estimators"]):
-        chosen |= _tuned(given, data)
-    unit = _hessian_unit(data, power)
-    chosen["l2_regularization"] *= unit
+    """A candidate's settings for some rows, in which only `n_estimators` may still be "auto"."""
     size = data.n_rows if data.weights is None else max(data.n_rows, float(data.weights.sum()))
-    chosen["min_child_weight"] *= unit * min(1.0, size / 500)
+    plain = {
+        "learning_rate": 0.1,
+        "max_depth": 6 if given["max_leaf_nodes"] is None else None,
+        "subsample": 1.0,
+        "max_features": None,
+        "max_thresholds": None,
+        "l2_regularization": _Scaled(1.0),
+        "min_child_weight": _Scaled(min(1.0, size / 500)),
+        "n_iter_no_change": None,
+        "multiclass": "per_class",
+    }
+    unit = _hessian_unit(data, power)
     return {
-        name: chosen.get(name, value) if _is_auto(value) else value for name, value in given.items()
+        name: value.factor * unit if isinstance(value, _Scaled) else value
+        for name, value in _filled(given, plain).items()
     }
 
 
@@ -29,30 +52,44 @@ def inner_folds(data: TrainingSet) -> tuple[int, int]:
     n_units = data.n_rows if data.groups is None else int(data.groups.max()) + 1
     if n_units < 5:
         return n_units, n_units
-    return (5, 5) if data.n_rows < 5000 else (5, 1)
+    return 5, 5 if data.n_rows < _SMALL else 2 if data.n_rows < _MEDIUM else 1
+
+
+@dataclass(frozen=True)
+class _Scaled:
+    """A multiple of `_hessian_unit`."""
+
+    factor: float
+
+
+def _filled(given: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: choices.get(name, value) if _is_auto(value) else value
+        for name, value in given.items()
+    }
 
 
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def _plain(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Plain Newton boosting, for a given number of rounds."""
-    return {
-        "learning_rate": 0.1,
-        "max_depth": 6 if given["max_leaf_nodes"] is None else None,
-        "subsample": 1.0,
-        "max_features": None,
-        "max_thresholds": None,
-        "l2_regularization": 1.0,
-        "min_child_weight": 1.0,
-        "n_iter_no_change": None,
-        "multiclass": "per_class",
+def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
+    """A smooth model and a sharp one. Held-out rows decide between them, unless rows abound."""
+    is_small, n_classes = data.n_rows < _SMALL, 0 if data.classes is None else len(data.classes)
+    common = {
+        "learning_rate": 0.1 if data.n_rows >= _LARGE or (n_classes > 2 and not is_small) else 0.04,
+        "subsample": 0.7 if is_small else 0.8,
+        "max_features": 0.5 if data.n_features <= 40 else 0.3,
+        "min_child_weight": 0.1,
+        "n_iter_no_change": 60,
     }
-
-
-def _tuned(given: Mapping[str, Any], data: TrainingSet) -> dict[str, Any]:
-    return {"learning_rate": 0.05, "subsample": 0.8, "max_features": 0.5, "n_iter_no_change": 50}
+    smooth = {
+        "max_depth": 4 if is_small else 7,
+        "max_thresholds": 2 if is_small else 8,
+        "l2_regularization": 2.0 if is_small else 10.0,
+    }
+    sharp = {"max_depth": 8 if data.n_rows >= _LARGE else 5, "l2_regularization": 1.0}
+    return [common | sharp] if data.n_rows >= _LARGE else [common | smooth, common | sharp]
 
 
 def _hessian_unit(data: TrainingSet, power: float | None) -> float:

@@ -36,7 +36,7 @@ def calibrate(
     sample = replace(data, schema=schema, cells=extended, offsets=None).take(rows)
     sample = replace(sample, y=sizes / unit, sample_weights=np.ones(len(rows)))
 
-    trainer = Trainer(_settings(sample, seed), None, None, 5, n_jobs, False)
+    trainer = Trainer(lambda rows: _settings(rows, seed), None, None, 5, n_jobs, False)
     halves = np.array_split(np.arange(len(rows)), 2)
     folds = [(halves[0], halves[1]), (halves[1], halves[0])]
     trial = trainer.cross_validate(sample, folds, _MAX_ROUNDS)

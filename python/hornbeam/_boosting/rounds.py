@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from hornbeam._decision import costs_of
 from hornbeam._folds import Folds
 from hornbeam._progress import progress_bar
 from hornbeam._scoring import Metric, answers_of
-from hornbeam._types import BoostJob, Floats
+from hornbeam._types import BoostJob, Decision, Floats
 
 _CORE_METRICS = {
     "auc": "auc",
@@ -31,11 +30,14 @@ class Outcome:
     runs: list[_native.Run]
     n_rounds: int
     history: dict[str, Floats]
+    badness: float
+    """The best mean score, with lower always better."""
 
 
 @dataclass(frozen=True)
 class Trainer:
-    settings: dict[str, Any]
+    settings_for: Callable[[TrainingSet], dict[str, Any]]
+    """Shares and defaults depend on the rows, so each fold has its own settings."""
     loss_function: Callable[..., Any] | None
     metric: Metric | None
     patience: int | None
@@ -63,21 +65,22 @@ class Trainer:
         validation: TrainingSet | None,
         earlier: _native.Model | None = None,
     ) -> _native.Run:
+        settings = self.settings_for(data)
         job: BoostJob = {
             "kinds": data.schema.kinds(),
             "training": (data.cells, data.target, data.offsets),
             "validation": validation and (validation.cells, validation.target, validation.offsets),
-            "judge": validation and self._judge(validation),
-            "settings": self.settings,
+            "judge": validation and self._judge(validation, settings["decision"]),
+            "settings": settings,
             "custom": self.loss_function and custom_loss(self.loss_function, data),
         }
         return _native.Run(job, earlier, self.n_jobs)
 
-    def _judge(self, rows: TrainingSet) -> Any:
+    def _judge(self, rows: TrainingSet, decision: Decision) -> Any:
         """The metric in the core if it has it, or else a function of the predictions."""
         if self.metric is None:
             return None
-        name, decision = self.metric.name, self.settings["decision"]
+        name = self.metric.name
         n_classes = 0 if rows.classes is None else len(rows.classes)
         if name in _CORE_METRICS and (n_classes == 2 if "auc" in name else n_classes == 0):
             return _CORE_METRICS[name]
@@ -93,12 +96,9 @@ class Trainer:
                     (1 - np.eye(n_classes) if costs is None else costs).ravel().tolist(),
                 )
             }
-        return partial(self._measure, self.metric, rows)
-
-    def _measure(self, metric: Metric, rows: TrainingSet, outputs: Floats) -> float:
-        decision = self.settings["decision"]
-        return metric.measure(
-            answers_of(outputs.reshape(rows.n_rows, -1), rows, decision, costs_of(decision))
+        measure, costs = self.metric.measure, costs_of(decision)
+        return lambda flat: measure(
+            answers_of(flat.reshape(rows.n_rows, -1), rows, decision, costs)
         )
 
     def _advance(self, runs: list[_native.Run], max_rounds: int, is_judged: bool) -> Outcome:
@@ -118,7 +118,8 @@ class Trainer:
             else:
                 history[f"cv_{name}"] = values.mean(axis=1)
                 history[f"cv_{name}_std_error"] = values.std(axis=1, ddof=1) / len(runs) ** 0.5
-        return Outcome(runs, n_rounds, history)
+        signed = score.mean(axis=1) * (-1 if schedule["higher_is_better"] else 1)
+        return Outcome(runs, n_rounds, history, signed.min(initial=np.inf))
 
 
 def held_out_outputs(outcome: Outcome, folds: Folds, data: TrainingSet) -> Floats:

@@ -9,7 +9,7 @@ from hornbeam._data.schema import Schema
 from hornbeam._decision import costs_of
 from hornbeam._fitted import Fitted
 from hornbeam._onnx.graph import Graph
-from hornbeam._onnx.trees import tree_sums
+from hornbeam._onnx.trees import LEVEL_SHIFT, tree_sums
 from hornbeam._types import Array, Decision
 
 
@@ -78,7 +78,8 @@ def _level_indices(graph: Graph, column: str, encoding: Encoding, is_text: bool,
     indices = graph(
         "LabelEncoder", column, **keys, values_int64s=positions.tolist(), default_int64=-1
     )
-    return graph("Gather", np.append(positions, np.nan), indices)
+    shift = LEVEL_SHIFT if encoding.kind == "factor" else 0
+    return graph("Gather", np.append(positions + shift, np.nan), indices)
 
 
 def _respond(graph: Graph, head: dict[str, Any], sums: str, sides: dict[str, str]) -> str:

@@ -9,7 +9,9 @@ from hornbeam._native import decide
 from hornbeam._onnx.graph import Graph
 from hornbeam._types import Array, Floats, Nodes
 
-_NO_LEVEL = -1.0
+# Levels are coded between whole numbers. ONNX Runtime merges chains of tests on small integers,
+# and there takes leaves of different classes for equal.
+LEVEL_SHIFT = 0.5
 
 
 def tree_sums(graph: Graph, fitted: Fitted, features: str) -> str:
@@ -53,8 +55,9 @@ def _branches(nodes: Nodes, tree: int) -> dict[str, Array]:
     for node, levels in enumerate(nodes["right_levels"]):
         if levels is None:
             continue
-        modes[node], values[node], last = "BRANCH_EQ", (levels or [_NO_LEVEL])[0], node
-        for level in levels[1:]:
+        codes = [level + LEVEL_SHIFT for level in levels or [-1]]
+        modes[node], values[node], last = "BRANCH_EQ", codes[0], node
+        for level in codes[1:]:
             otherwise[last], last = len(origins), len(origins)
             origins.append(node)
             modes.append("BRANCH_EQ")

@@ -1,0 +1,75 @@
+"""Choosing among candidate settings and rounds, and fitting the model to keep."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from hornbeam import _native
+from hornbeam._boosting.rounds import Outcome, Trainer, held_out_outputs
+from hornbeam._data.training import TrainingSet
+from hornbeam._fitted import Fitted
+from hornbeam._folds import Folds
+from hornbeam._types import Floats
+
+History: TypeAlias = dict[str, Floats]
+
+_ROUNDS_FOR_TOO_FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Result:
+    model: _native.Model
+    n_rounds: int
+    choice: int
+    """Which of the trainers made it."""
+    history: History
+    held_out: Floats | None
+    """The predictions for the validation rows, or from the folds."""
+
+
+def train(
+    trainers: list[Trainer],
+    data: TrainingSet,
+    max_rounds: int,
+    validation: TrainingSet | None,
+    folds: Folds | None,
+    earlier: Fitted | None,
+) -> Result:
+    """With folds, the best trial is repeated on all rows. With validation rows it is kept."""
+    if folds:
+        choice, trial = _best([t.cross_validate(data, folds, max_rounds) for t in trainers])
+        held_out, history, n_rounds = (
+            held_out_outputs(trial, folds, data),
+            trial.history,
+            trial.n_rounds,
+        )
+        del trial
+        model = trainers[choice].fit(data, n_rounds).runs[0].model(n_rounds)
+        return Result(model, n_rounds, choice, history, held_out)
+
+    if folds is not None:
+        max_rounds = min(max_rounds, _ROUNDS_FOR_TOO_FEW_ROWS)
+    tried = trainers if validation else trainers[:1]
+    choice, outcome = _best(
+        [t.fit(data, max_rounds, validation, earlier and earlier.native) for t in tried]
+    )
+    history = outcome.history if earlier is None else _continued(earlier, outcome.history)
+    predictions = None
+    if validation and len(outcome.history["train_loss"]):
+        predictions = held_out_outputs(
+            outcome, [(np.arange(0), np.arange(validation.n_rows))], validation
+        )
+    return Result(
+        outcome.runs[0].model(outcome.n_rounds), outcome.n_rounds, choice, history, predictions
+    )
+
+
+def _best(outcomes: list[Outcome]) -> tuple[int, Outcome]:
+    return min(enumerate(outcomes), key=lambda item: item[1].badness)
+
+
+def _continued(earlier: Fitted, history: History) -> History:
+    joined = pd.concat([earlier.history().iloc[: earlier.n_rounds], pd.DataFrame(history)])
+    return {name: joined[name].to_numpy(dtype=float) for name in joined.columns}
