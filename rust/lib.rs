@@ -1,5 +1,9 @@
 //! Decision trees and their ensembles: the core of the `hornbeam` Python package.
 //!
+//! It is usable alone: describe the features as a [`data::Table`], then call
+//! [`forest::Forest::fit`], or make a [`boost::Run`] and pass it to [`boost::boost`]. Work runs on
+//! the current rayon pool. `examples/forest.rs` is a whole program.
+//!
 //! Each group of modules below imports only from the groups above it.
 
 pub mod error;
@@ -7,6 +11,7 @@ pub mod kernels;
 pub mod limits;
 mod memory;
 pub mod parallel;
+pub mod peers;
 pub mod rng;
 
 pub mod criterion;

@@ -144,3 +144,29 @@ def test_a_class_absent_from_a_fold_has_probability_zero_there():
 def test_an_undefined_metric_is_reported():
     with pytest.raises(ValueError, match="undefined"):
         Classifier(5, cv=3, scoring="auc").fit(X, np.arange(len(X)) == 0)
+
+
+@pytest.mark.parametrize("estimator", [Regressor, Classifier])
+def test_a_random_id_barely_changes_the_default_boosters_error(estimator):
+    table, score = mixed_table(8000)
+    rng = np.random.default_rng(0)
+    y = target_for(estimator(), score + rng.normal(size=8000), 2)
+    errors = []
+    for rows in table, table.assign(id=[f"id {i}" for i in rng.integers(0, 1500, 8000)]):
+        found = outputs(estimator(random_state=0).fit(rows[:4000], y[:4000]), rows[4000:])
+        errors.append(np.mean((found.reshape(4000, -1)[:, -1] - y[4000:]) ** 2))
+    assert errors[1] < 1.015 * errors[0]
+
+
+def test_a_factor_of_many_levels_helps():
+    rng = np.random.default_rng(0)
+    levels, x = rng.integers(0, 600, 9000), rng.normal(size=9000)
+    table, y = (
+        pd.DataFrame({"level": pd.Categorical(levels), "x": x}),
+        rng.normal(size=600)[levels] + x + rng.normal(size=9000),
+    )
+    for model in Regressor(random_state=0), hb.RandomForestRegressor(100, random_state=0):
+        # Without the factor the error cannot fall below 2.
+        assert (
+            np.mean((model.fit(table[:6000], y[:6000]).predict(table[6000:]) - y[6000:]) ** 2) < 1.5
+        )

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import ESTIMATORS, mixed_table, outputs, small, target_for
-from scipy import sparse
 
 X, SCORE = mixed_table()
 RNG = np.random.default_rng(0)
@@ -234,7 +233,6 @@ def test_a_target_left_among_the_features_is_pointed_out():
         (X.assign(notes=[[]] * 300), SCORE, "'notes' holds lists"),
         (X.assign(z=1j), SCORE, "Complex.*'z'"),
         ([[1, 2], [3]], [1, 2], "differ in length"),
-        (sparse.eye(300).tocsr(), SCORE, "sparse"),
     ],
 )
 def test_unusable_tables_are_refused(table, y, message):

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from hornbeam import metrics, plot
+from hornbeam import dask, metrics, plot
 from hornbeam._data.columns import NewLevelWarning
 from hornbeam._load import load
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
@@ -43,6 +43,7 @@ __all__ = [
     "Spread",
     "Tuning",
     "compare",
+    "dask",
     "load",
     "logistic_baseline",
     "metrics",

@@ -70,5 +70,6 @@ def job_for(
         "target": data.target,
         "settings": settings,
         "sampling": sampling,
+        "first_tree": 0,
         "n_trees": n_trees,
     }

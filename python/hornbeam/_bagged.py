@@ -1,6 +1,6 @@
 """What bagging, random forests and extra trees share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -47,8 +47,11 @@ class Bagged(AveragingModel, Ensemble):
 
         `y`, `sample_weight` and `groups` may name columns of `X`, which are then not features.
         """
+        return self._fit(self._read(X, y, sample_weight, groups), self._grow)
+
+    def _fit(self, data: TrainingSet, grow: Callable[..., _native.Model]) -> Self:
+        """`grow` takes the arguments of `_grow`."""
         n_trees = _checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)
-        data = self._read(X, y, sample_weight, groups)
         sampling = plan_sampling(_checks.flag("bootstrap", self.bootstrap), self.max_samples, data)
         oob = leaves_out = leaves_rows_out(sampling, data)
         if self.oob_score is not None:
@@ -69,7 +72,7 @@ class Bagged(AveragingModel, Ensemble):
             "features_per_split": self._features_per_split(per_tree),
             "oob": oob,
         }
-        native = self._grow(data, settings, sampling, n_trees, earlier.native if earlier else None)
+        native = grow(data, settings, sampling, n_trees, earlier.native if earlier else None)
         records = {"leaves_rows_out": leaves_out}
         self._state = Fitted(native, data.schema, data.classes, data.dropped, records)
         return self

@@ -39,6 +39,7 @@ class Job(TypedDict):
     target: Target
     settings: dict[str, Any]
     sampling: Sampling | None
+    first_tree: int
     n_trees: int
 
 
@@ -48,6 +49,7 @@ class BoostJob(TypedDict):
     validation: tuple[Cells, Target, Floats | None] | None
     judge: str | dict[str, Any] | Callable[[Floats], float] | None
     settings: dict[str, Any]
+    shared: tuple[Callable[[Array], Array], tuple[Cells, Target, Floats | None]] | None
     custom: tuple[Callable[[Floats], tuple[Floats, Floats]], list[float] | None] | None
 
 

@@ -16,7 +16,7 @@ pub(super) fn pivot_of(labels: &Labels) -> f64 {
     if middle.abs() > FAR * (high - low) && middle.abs() > FAR { middle } else { 0.0 }
 }
 
-impl Rows<'_> {
+impl Rows<'_, '_> {
     pub(super) fn subtract(&mut self, pivot: f64) {
         if let Labels::Numbers(numbers) = &mut self.target.labels {
             numbers.iter_mut().for_each(|number| *number -= pivot);

@@ -16,6 +16,7 @@ use crate::loss::{Link, Loss, quantile};
 use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
+use crate::peers::{Peers, average};
 
 /// A loss that the caller differentiates.
 pub struct CustomLoss {
@@ -26,23 +27,27 @@ pub struct CustomLoss {
 }
 
 /// Everything about a run.
-pub struct BoostJob<'a> {
+pub struct BoostJob<'a, 'cells> {
     /// The rows to learn from.
-    pub training: Rows<'a>,
+    pub training: Rows<'a, 'cells>,
     /// The rows to judge each round on, and how.
-    pub validation: Option<(Rows<'a>, Judge)>,
+    pub validation: Option<(Rows<'a, 'cells>, Judge)>,
     /// The settings.
     pub settings: BoostSettings,
     /// Takes the place of the loss's derivatives.
     pub custom: Option<CustomLoss>,
     /// A model to add to.
     pub earlier: Option<&'a Booster>,
+    /// Processes with other rows, and a sample of all rows that each of them has. It sets the
+    /// bins and the start.
+    pub shared: Option<(Peers, Rows<'a, 'cells>)>,
 }
 
 /// It owns all that it needs, so the caller's tables can go once it is made.
 pub struct Run {
     settings: BoostSettings,
     custom: Option<CustomLoss>,
+    peers: Option<Peers>,
     head: Head,
     ground: Ground,
     sheet: Sheet,
@@ -59,10 +64,13 @@ pub struct Run {
 impl Run {
     /// Bins the data on the current thread pool.
     pub fn new(job: BoostJob, control: &Control) -> Result<Self> {
-        let BoostJob { mut training, validation, settings, custom, earlier } = job;
+        let BoostJob { mut training, validation, settings, custom, earlier, shared } = job;
+        let (peers, sample) = shared.unzip();
+        sample.as_ref().map_or(Ok(()), Rows::validate)?;
         training.validate()?;
         ensure!(training.table.n_rows() > 0, "a fit needs at least one row");
-        let is_shiftable = settings.loss.link() == Link::Identity && custom.is_none();
+        let is_shiftable =
+            settings.loss.link() == Link::Identity && custom.is_none() && peers.is_none();
         let pivot = if is_shiftable { pivot_of(&training.target.labels) } else { 0.0 };
         training.subtract(pivot);
         let validation = validation.map(|(mut rows, judge)| {
@@ -80,13 +88,18 @@ impl Run {
         // Each score has its derivatives, their integers and its rows' order. Each cell has two bins.
         let by_rows = training.table.n_rows() * (32 + 48 * width);
         ensure_room(training.table.n_stored_cells().saturating_mul(2).saturating_add(by_rows))?;
-        let weights = training.target.weights.as_deref();
+        let typical = sample.as_ref().unwrap_or(&training);
+        let weights = typical.target.weights.as_deref();
         let binning = settings.max_bins.map(|max_bins| Binning { max_bins, weights });
-        let ground = Ground::new(CodedTable::with_bins(training.table, binning, control)?);
+        let mut table = CodedTable::with_bins(typical.table, binning, control)?;
+        if peers.is_some() {
+            table = table.code_alike(training.table, control)?;
+        }
+        let ground = Ground::new(table, peers.is_some());
 
         let given_start = earlier.map(|earlier| shifted(earlier.head.start.clone(), -pivot));
         let start = (given_start.or_else(|| custom.as_ref()?.start.clone()))
-            .unwrap_or_else(|| settings.loss.start(&training.target, training.offsets.as_deref()));
+            .unwrap_or_else(|| settings.loss.start(&typical.target, typical.offsets.as_deref()));
         let trees_per_round = if settings.shares_trees { 1 } else { width };
         let head = Head {
             link: settings.loss.link(),
@@ -117,6 +130,7 @@ impl Run {
             cpu: Cpu::current()?,
             settings,
             custom,
+            peers,
             head,
             ground,
             sheet,
@@ -162,12 +176,16 @@ impl Run {
             settings: &self.settings,
             is_custom: self.custom.is_some(),
             bend: self.bends[0],
+            peers: self.peers.as_ref(),
             cpu: self.cpu,
             control,
         };
         let grow = |sprout: &mut Sprout| sprout.grow(&round).map(Arc::new);
-        let members: Vec<_> =
-            self.sprouts.par_iter_mut().with_max_len(1).map(grow).collect::<Result<_>>()?;
+        // Peers must all meet their exchanges in the same order.
+        let members: Vec<_> = match self.peers {
+            Some(_) => self.sprouts.iter_mut().map(grow).collect::<Result<_>>()?,
+            None => self.sprouts.par_iter_mut().with_max_len(1).map(grow).collect::<Result<_>>()?,
+        };
 
         self.sheet.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
             for (member, sprout) in members.iter().zip(&self.sprouts) {
@@ -177,7 +195,10 @@ impl Run {
         });
         self.refresh()?;
         let loss = (self.settings.loss, self.bends);
-        let judged = self.validation.as_mut().map(|rows| rows.advance(&members, self.cpu, loss));
+        let judged = self
+            .validation
+            .as_mut()
+            .map(|rows| rows.advance(&members, self.cpu, loss, self.peers.as_ref()));
         let [validation_loss, score] = judged.transpose()?.unwrap_or([f64::NAN; 2]);
         self.members.extend(members);
         Ok([self.sheet.loss(), validation_loss, score])
@@ -185,7 +206,9 @@ impl Run {
 
     fn refresh(&mut self) -> Result<()> {
         if let Loss::Huber(share) = self.settings.loss {
-            let bend = self.huber_bend(share);
+            let mut bends = [self.huber_bend(share)];
+            average(self.peers.as_ref(), &mut bends, |_| self.sheet.total_weight)?;
+            let [bend] = bends;
             self.bends = [bend, if self.bends[1] > 0.0 { self.bends[1] } else { bend }];
         }
         let custom =
@@ -195,7 +218,12 @@ impl Run {
             custom.as_ref().is_none_or(|all| all.len() == n_pairs),
             "each score needs a gradient"
         );
-        self.sheet.refresh(self.cpu, (self.settings.loss, self.bends), custom.as_deref());
+        self.sheet.refresh(
+            self.cpu,
+            (self.settings.loss, self.bends),
+            custom.as_deref(),
+            self.peers.as_ref(),
+        )?;
         ensure!(
             (0..self.sheet.width).all(|output| self.sheet.magnitudes(output).squares.is_finite()),
             "the fit diverged; lower learning_rate"

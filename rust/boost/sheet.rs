@@ -12,6 +12,7 @@ use crate::loss::Loss;
 use crate::memory::try_buffer;
 use crate::model::{Member, Trees};
 use crate::parallel::{Control, fill_by_rows};
+use crate::peers::{Peers, add_up};
 use crate::predict::Block;
 use crate::split::NodeRows;
 use crate::tree::Leaves;
@@ -24,16 +25,16 @@ const MIN_SHARD_ROWS: usize = 1 << 10;
 const MAX_REPEATS: f64 = (1 << 20) as f64;
 
 /// Rows to learn from or to validate on.
-pub struct Rows<'a> {
+pub struct Rows<'a, 'cells> {
     /// The features.
-    pub table: &'a Table<'a>,
+    pub table: &'a Table<'cells>,
     /// The labels and weights.
     pub target: Target,
     /// A known part of each row's score.
     pub offsets: Option<Vec<f64>>,
 }
 
-impl Rows<'_> {
+impl Rows<'_, '_> {
     pub(super) fn validate(&self) -> Result<()> {
         let n_rows = self.table.n_rows();
         ensure!(
@@ -53,8 +54,8 @@ pub(super) struct Shard {
     scores: Vec<f64>,
     /// Outputs × rows, before weighting.
     derivatives: Vec<[f64; 2]>,
-    magnitudes: Vec<Magnitudes>,
-    loss: f64,
+    /// Its part of [`Sheet::totals`].
+    totals: Vec<[f64; 3]>,
 }
 
 impl Shard {
@@ -85,7 +86,9 @@ pub(super) struct Sheet {
     pub weights_are_repeats: bool,
     pub width: usize,
     pub shards: Vec<Shard>,
-    total_weight: f64,
+    pub total_weight: f64,
+    /// The loss, the weight and the number of rows, and then each output's [`Magnitudes`].
+    totals: Vec<[f64; 3]>,
 }
 
 impl Sheet {
@@ -109,7 +112,7 @@ impl Sheet {
             let by_output = (0..width).flat_map(|output| initial[output..].iter().step_by(width));
             scores.iter_mut().zip(by_output).for_each(|(score, initial)| *score = *initial);
             let derivatives = try_buffer(width, rows.len())?;
-            Ok(Shard { rows, scores, derivatives, magnitudes: Vec::new(), loss: 0.0 })
+            Ok(Shard { rows, scores, derivatives, totals: Vec::new() })
         };
         let total_weight = (0..n_rows).map(|row| target.weight(row)).sum();
         Ok(Self {
@@ -128,6 +131,7 @@ impl Sheet {
                 .map(new_shard)
                 .collect::<Result<_>>()?,
             total_weight,
+            totals: Vec::new(),
         })
     }
 
@@ -161,16 +165,17 @@ impl Sheet {
 
     /// The weighted mean loss, as of the last refresh.
     pub fn loss(&self) -> f64 {
-        self.shards.iter().map(|shard| shard.loss).sum::<f64>() / self.total_weight
+        self.totals[0][0] / self.totals[0][1]
+    }
+
+    /// The number of rows, with those of any peers.
+    pub fn n_rows(&self) -> usize {
+        self.totals[0][2] as usize
     }
 
     pub fn magnitudes(&self, output: usize) -> Magnitudes {
-        let parts = self.shards.iter().map(|shard| shard.magnitudes[output]);
-        parts.fold(Magnitudes::default(), |sum, part| Magnitudes {
-            gradient: sum.gradient + part.gradient,
-            hessian: sum.hessian + part.hessian,
-            squares: sum.squares + part.squares,
-        })
+        let [gradient, hessian, squares] = self.totals[1 + output];
+        Magnitudes { gradient, hessian, squares }
     }
 
     /// Evaluates the loss at the current scores. `custom` derivatives, rows × outputs, replace its own.
@@ -179,7 +184,8 @@ impl Sheet {
         cpu: Cpu,
         (loss, bends): (Loss, [f64; 2]),
         custom: Option<&[[f64; 2]]>,
-    ) {
+        peers: Option<&Peers>,
+    ) -> Result<()> {
         let Self { labels, weights, width, weights_are_repeats, .. } = self;
         self.shards.par_iter_mut().for_each_init(Vec::new, |losses, shard| {
             let Shard { rows, scores, derivatives, .. } = shard;
@@ -193,6 +199,13 @@ impl Sheet {
             let weights = weights.as_ref().map(|weights| &weights[rows.clone()]);
             shard.measure(cpu, losses, weights, *weights_are_repeats);
         });
+        self.totals = vec![[0.0; 3]; 1 + self.width];
+        self.totals[0] = [0.0, self.total_weight, self.labels.len() as f64];
+        for shard in &self.shards {
+            let parts = self.totals.as_flattened_mut().iter_mut().zip(shard.totals.as_flattened());
+            parts.for_each(|(total, part)| *total += part);
+        }
+        add_up(peers, self.totals.as_flattened_mut())
     }
 }
 
@@ -203,14 +216,14 @@ impl Shard {
             let noise = if are_repeats { weight } else { weight * weight };
             [weight * gradient.abs(), weight * hessian, noise * gradient * gradient]
         };
-        self.magnitudes.clear();
+        self.totals.clear();
         cpu.vectorize(
             #[inline(always)]
             || {
-                [self.loss] = lane_sums(losses, weights, |loss, weight| [loss * weight]);
+                let [loss] = lane_sums(losses, weights, |loss, weight| [loss * weight]);
+                self.totals.push([loss, 0.0, 0.0]);
                 for derivatives in self.derivatives.chunks(losses.len()) {
-                    let [gradient, hessian, squares] = lane_sums(derivatives, weights, terms);
-                    self.magnitudes.push(Magnitudes { gradient, hessian, squares });
+                    self.totals.push(lane_sums(derivatives, weights, terms));
                 }
             },
         );

@@ -11,11 +11,12 @@ use crate::data::CodedTable;
 use crate::error::Result;
 use crate::grow::{Order, grow};
 use crate::histogram::{
-    HistogramSplitter, Magnitudes, Panel, Quantum, Scratch, TreeProblem, panels,
+    HistogramSplitter, Magnitudes, Panel, Quantum, Scratch, TreeProblem, panels, panels_for_peers,
 };
 use crate::kernels::{Cpu, Packed, Sums, Wide, with_huge_pages};
 use crate::model::Member;
 use crate::parallel::{ByThread, Control, Spares};
+use crate::peers::Peers;
 use crate::predict::Decision;
 use crate::rng::{Purpose, Rng};
 use crate::split::BagRows;
@@ -44,8 +45,9 @@ impl<S: Sums> Buffers<S> {
 }
 
 impl Ground {
-    pub fn new(table: CodedTable) -> Self {
-        Self { panels: panels(&table), table, packed: Buffers::new(), wide: Buffers::new() }
+    pub fn new(table: CodedTable, has_peers: bool) -> Self {
+        let panels = if has_peers { panels_for_peers(&table) } else { panels(&table) };
+        Self { panels, table, packed: Buffers::new(), wide: Buffers::new() }
     }
 }
 
@@ -58,6 +60,7 @@ pub(super) struct Round<'a> {
     pub is_custom: bool,
     /// Where Huber's loss bends in this round.
     pub bend: f64,
+    pub peers: Option<&'a Peers>,
     pub cpu: Cpu,
     pub control: &'a Control,
 }
@@ -77,6 +80,7 @@ impl Sprout {
     pub fn grow(&mut self, round: &Round) -> Result<Member> {
         let Round { ground, settings, sheet, .. } = *round;
         let may_pack = settings.max_bins.is_some()
+            && round.peers.is_none()
             && ground.table.n_rows <= MAX_PACKED_ROWS
             && (settings.rules.min_samples_leaf <= 1 || round.hessian_is_count());
         let packed = if may_pack { self.search(round, &ground.packed, true)? } else { None };
@@ -86,7 +90,7 @@ impl Sprout {
         };
         let stepper =
             Stepper { round, tree: &tree, rows: &self.rows, outputs: self.outputs.clone() };
-        let leaves = Leaves::Steps(stepper.leaves(gains));
+        let leaves = Leaves::Steps(stepper.leaves(gains)?);
         Ok(Member::new(tree, leaves, sheet.width, &Decision::Likeliest))
     }
 
@@ -101,9 +105,10 @@ impl Sprout {
             *round;
         let magnitudes =
             Vec::from_iter(self.outputs.clone().map(|output| sheet.magnitudes(output)));
-        let quantum = Quantum::new::<S>(&magnitudes, table.n_rows);
+        let quantum = Quantum::new::<S>(&magnitudes, sheet.n_rows());
         let mut items = buffers.items.take();
-        let (totals, n_lost) = self.load(round, quantum, &mut items);
+        let (mut totals, n_lost) = self.load(round, quantum, &mut items);
+        round.peers.map_or(Ok(()), |peers| peers.add_sums(std::slice::from_mut(&mut totals)))?;
         if may_give_up && 2 * n_lost > items.len() {
             buffers.items.give(items);
             return Ok(None);
@@ -126,6 +131,7 @@ impl Sprout {
             max_depth: settings.size.max_depth,
             max_step: settings.loss.max_step(),
             scratch: &buffers.scratch,
+            peers: round.peers,
             cpu,
             control,
         };
@@ -180,7 +186,10 @@ impl Sprout {
 
 impl Round<'_> {
     fn hessian_is_count(&self) -> bool {
-        self.settings.loss.has_unit_hessian() && !self.is_custom && self.sheet.weights.is_none()
+        self.settings.loss.has_unit_hessian()
+            && !self.is_custom
+            && self.sheet.weights.is_none()
+            && self.peers.is_none()
     }
 
     /// Puts the round's share of a shard's rows in the bag, the same for each of its trees.

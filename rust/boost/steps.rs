@@ -6,7 +6,9 @@ use rayon::prelude::*;
 
 use super::sheet::Shard;
 use super::sprout::Round;
+use crate::error::Result;
 use crate::histogram::HistogramRules;
+use crate::peers::{add_up, average};
 use crate::split::BagRows;
 use crate::tree::{StepLeaves, Tree};
 
@@ -18,13 +20,11 @@ pub(super) struct Stepper<'a> {
 }
 
 impl Stepper<'_> {
-    pub fn leaves(&self, gains: Vec<f64>) -> StepLeaves {
-        let Round { sheet, settings, is_custom, .. } = *self.round;
+    pub fn leaves(&self, gains: Vec<f64>) -> Result<StepLeaves> {
+        let Round { sheet, settings, is_custom, peers, .. } = *self.round;
         let ids = self.tree.leaf_ids();
         let count =
-            |&id: &u32| self.rows.iter().map(|rows| rows.learners.of(id).len() as u32).sum();
-        let counts: Vec<u32> = ids.iter().map(count).collect();
-
+            |&id: &u32| self.rows.iter().map(|rows| rows.learners.of(id).len() as f64).sum();
         let by_shard: Vec<_> = sheet
             .shards
             .par_iter()
@@ -35,11 +35,19 @@ impl Stepper<'_> {
             let parts = by_shard.iter().map(|sums| sums[place]);
             parts.fold([0.0; 3], |sum, part| std::array::from_fn(|index| sum[index] + part[index]))
         };
-        let sums: Vec<[f64; 3]> = (0..by_shard[0].len()).map(total).collect();
+        let mut sums: Vec<[f64; 3]> = (0..by_shard[0].len()).map(total).collect();
+        let own_weights = Vec::from_iter(sums.iter().map(|sums| sums[2]));
+        // The counts ride along, so that peers need only one message.
+        sums.extend(ids.iter().map(|id| [count(id), 0.0, 0.0]));
+        add_up(peers, sums.as_flattened_mut())?;
+        let counts = sums.drain(own_weights.len()..).map(|[count, ..]| count as u32).collect();
 
         let bounds = [-settings.loss.max_step(), settings.loss.max_step()];
         let mut steps: Vec<f64> = if settings.loss.searches_line() && !is_custom {
-            ids.par_iter().map(|&id| self.search_line(id)).collect()
+            // Across processes, the mean of their own minima stands in for the true one.
+            let mut steps: Vec<f64> = ids.par_iter().map(|&id| self.search_line(id)).collect();
+            average(peers, &mut steps, |leaf| own_weights[leaf])?;
+            steps
         } else {
             sums.iter().map(|&[g, h, _]| settings.rules.penalty.step([g, h], bounds)).collect()
         };
@@ -48,7 +56,7 @@ impl Stepper<'_> {
         }
         steps.iter_mut().for_each(|step| *step *= settings.learning_rate);
         let weights = sums.iter().step_by(self.outputs.len()).map(|sums| sums[2]).collect();
-        StepLeaves { outputs: self.outputs.clone(), steps, counts, weights, gains }
+        Ok(StepLeaves { outputs: self.outputs.clone(), steps, counts, weights, gains })
     }
 
     /// Leaves × outputs: the gradient, the Hessian and the weight of one shard's learners.
@@ -79,7 +87,7 @@ impl Stepper<'_> {
                 rows.learners.of(id).iter().map(|&row| sheet.residual(shard, row as usize)),
             );
         }
-        settings.loss.centre(&mut residuals, bend)
+        if residuals.is_empty() { 0.0 } else { settings.loss.centre(&mut residuals, bend) }
     }
 
     /// Keeps the leaves on either side of each constrained split apart, at a value between their

@@ -12,6 +12,7 @@ use crate::kernels::Cpu;
 use crate::loss::{Loss, Metric};
 use crate::model::{Member, Trees};
 use crate::parallel::Control;
+use crate::peers::{Peers, average};
 use crate::split::NodeRows;
 
 /// What decides the best round.
@@ -63,6 +64,7 @@ impl Validation {
         members: &[Arc<Member>],
         cpu: Cpu,
         loss: (Loss, [f64; 2]),
+        peers: Option<&Peers>,
     ) -> Result<[f64; 2]> {
         self.sheet.shards.par_iter_mut().zip(&mut self.rows).for_each(|(shard, rows)| {
             for member in members {
@@ -70,14 +72,16 @@ impl Validation {
                 shard.add_steps(member, rows);
             }
         });
-        self.sheet.refresh(cpu, loss, None);
+        self.sheet.refresh(cpu, loss, None, peers)?;
         let outputs = || loss.0.link().respond(cpu, self.sheet.scores(), self.sheet.width);
         let score = match &self.judge {
             Judge::Loss => self.sheet.loss(),
             Judge::Metric(metric) => metric.of(&outputs(), &self.target),
             Judge::Custom(score) => score(outputs())?,
         };
-        Ok([self.sheet.loss(), score])
+        let mut score = [score];
+        average(peers, &mut score, |_| self.sheet.total_weight)?;
+        Ok([self.sheet.loss(), score[0]])
     }
 
     pub fn mark_best(&mut self) {

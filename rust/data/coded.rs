@@ -92,6 +92,11 @@ impl CodedColumn {
         if cells.contains(&Key::MISSING) {
             edges.insert(0, Key::MISSING);
         }
+        Self::by_edges(cells, edges, cpu)
+    }
+
+    /// The bins of these upper edges. The first must be the missing key, if any cell is.
+    pub(super) fn by_edges(cells: &[Key], edges: Vec<Key>, cpu: Cpu) -> Self {
         let mut ranks = vec![0; cells.len()];
         let inner = SortedKeys::new(edges[..edges.len() - 1].iter().map(|edge| edge.0));
         inner.count_below(cpu, cells, |key| key.0, &mut ranks);

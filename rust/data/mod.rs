@@ -1,5 +1,6 @@
 //! Tables as the caller holds them, and coded for growing.
 
+mod alike;
 mod bins;
 mod coded;
 mod fingerprint;

@@ -1,4 +1,4 @@
-//! Growing and pruning the trees of a forest.
+//! Growing the trees of a forest.
 
 use std::sync::Arc;
 
@@ -8,10 +8,7 @@ use crate::data::{CodedTable, Table, Target};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_TREES;
 use crate::memory::ensure_room;
-use crate::model::Member;
 use crate::parallel::{Control, for_each_ordered};
-use crate::predict::Block;
-use crate::prune::Pruning;
 use crate::sample::Sampling;
 
 /// About what a thread needs to grow a full tree, and what a node then takes with its statistics.
@@ -26,6 +23,8 @@ pub struct Job {
     pub settings: Settings,
     /// How bags are drawn. Without it, every tree has every row once.
     pub sampling: Option<Sampling>,
+    /// The number of the first tree to grow. Above 0, the forest is a part for [`Forest::join`].
+    pub first_tree: usize,
     /// The number of trees to end with.
     pub n_trees: usize,
 }
@@ -46,7 +45,7 @@ impl Forest {
     /// and ends with the forest that a single fit would give.
     pub fn fit(table: &Table, job: Job, earlier: Option<&Self>, control: &Control) -> Result<Self> {
         job.validate(table)?;
-        let Job { target, settings, sampling, n_trees } = job;
+        let Job { target, settings, sampling, first_tree, n_trees } = job;
         let n_rows = table.n_rows();
         let coded = CodedTable::new(table, control)?;
         let bags = Bags::new(&settings, sampling.as_ref(), n_rows)?;
@@ -71,7 +70,8 @@ impl Forest {
             n_rows * WORKSPACE_BYTES_PER_ROW * rayon::current_num_threads().min(n_trees);
         ensure_room(workspace)?;
 
-        let grow = |index| {
+        let grow = |position| {
+            let index = first_tree + position;
             let approach = match settings.ensemble {
                 Some(_) => Approach::Drawn { index },
                 None => Approach::InOrder((0..coded.columns.len() as u32).collect()),
@@ -99,51 +99,6 @@ impl Forest {
         for_each_ordered(missing.clone(), grow, keep)?;
         let forest = Self::new(table.kinds(), target.labels.n_classes(), settings, members);
         Ok(Self { training: Some(training), ..forest })
-    }
-
-    /// The forest that a fit with a higher `cp` would give. Out-of-bag results are worked out
-    /// again if the training `data` is given, and are otherwise dropped, as quantiles are.
-    pub fn prune(
-        &self,
-        cp: f64,
-        data: Option<(&Table, &Target)>,
-        control: &Control,
-    ) -> Result<Self> {
-        let settings = Settings { cp: Some(cp), ..self.settings.clone() };
-        settings.validate(self.trees.kinds().len(), self.n_classes)?;
-        let (mut bags, mut oob, mut rows) = (None, None, Block::default());
-        if let Some((table, target)) = data {
-            bags =
-                Some(self.bags_of((table, Some(target)), "pruning with OOB results", control)?);
-            oob = Some(OutOfBag::new(target.labels.clone())?);
-            rows.load(table, 0..table.n_rows());
-        }
-        let prune = |index: usize| {
-            control.check()?;
-            let member = self.pruning(index)?.prune(cp).member;
-            let left_out = bags.as_ref().map_or_else(Vec::new, |bags| bags.left_out(index));
-            let mut ids = vec![0; left_out.len()];
-            rows.finish_trips(&member.tree, |trip| (left_out[trip] as usize, 0), &mut ids);
-            let leaves = ids.into_iter().map(|id| member.leaf_number(id) as u32);
-            let left_out: Vec<_> = left_out.into_iter().zip(leaves).collect();
-            Ok((member, left_out))
-        };
-        let mut members = Vec::new();
-        let keep = |(member, left_out): (Member, Vec<_>)| {
-            oob.iter_mut().for_each(|oob| oob.add(&member, &left_out, &settings));
-            members.push(Arc::new(member));
-            Ok(())
-        };
-        for_each_ordered(0..self.trees.members().len(), prune, keep)?;
-        let training =
-            self.training.clone().map(|training| Training { oob, samples: None, ..training });
-        Ok(Self { training, ..Self::new(self.trees.kinds(), self.n_classes, settings, members) })
-    }
-
-    /// The ways to prune member `index`.
-    pub fn pruning(&self, index: usize) -> Result<Pruning<'_>> {
-        let decision = &self.settings.member_decision;
-        Pruning::new(&self.trees.members()[index], self.trees.width(), decision)
     }
 
     fn check_continuation(

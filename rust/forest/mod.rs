@@ -1,6 +1,7 @@
 //! Single trees, bagged ensembles and AdaBoost. A single tree is a forest of one, on every row.
 
 mod adaboost;
+mod derive;
 mod fit;
 mod oob;
 mod planter;

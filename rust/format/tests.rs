@@ -31,7 +31,7 @@ fn forest(table: &Table, target: Target) -> Model {
         ..Settings::default()
     };
     let sampling = Sampling { replace: true, draws: vec![40], strata: None, groups: None };
-    let job = Job { target, settings, sampling: Some(sampling), n_trees: 3 };
+    let job = Job { target, settings, sampling: Some(sampling), first_tree: 0, n_trees: 3 };
     Model::Forest(Forest::fit(table, job, None, &Control::default()).unwrap())
 }
 
@@ -49,7 +49,14 @@ fn booster(table: &Table, target: Target) -> Model {
         decision: Default::default(),
     };
     let training = Rows { table, target, offsets: None };
-    let job = BoostJob { training, validation: None, settings, custom: None, earlier: None };
+    let job = BoostJob {
+        training,
+        validation: None,
+        settings,
+        custom: None,
+        earlier: None,
+        shared: None,
+    };
     let mut run = Run::new(job, &Control::default()).unwrap();
     let schedule = Schedule { max_rounds: 3, patience: None, higher_is_better: false };
     boost(&mut [&mut run], schedule, &Control::default()).unwrap();

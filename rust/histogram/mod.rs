@@ -13,7 +13,7 @@ mod splitter;
 mod task;
 
 pub use newton::Penalty;
-pub use panel::{Panel, panels};
+pub use panel::{Panel, panels, panels_for_peers};
 pub use quantum::{Magnitudes, Quantum};
 pub use rules::HistogramRules;
 pub use splitter::{HistogramSplitter, TreeProblem};

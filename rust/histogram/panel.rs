@@ -37,6 +37,8 @@ pub(super) enum Storage {
     Sparse(SparseRows),
     /// One column of too many values for a histogram. Each node ranks those that it has.
     Loose,
+    /// Such a column with a histogram all the same, because other processes add to it.
+    Long,
 }
 
 /// A column whose codes fit a byte.
@@ -88,6 +90,26 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
         storage: Storage::Loose,
     }));
     panels
+}
+
+/// Panels that depend only on the columns' codes, so that processes can add their histograms.
+pub fn panels_for_peers(table: &CodedTable) -> Vec<Panel> {
+    let features = 0..table.columns.len();
+    let narrow = Vec::from_iter(features.clone().filter_map(|feature| Narrow::new(table, feature)));
+    let long =
+        features.filter(|&feature| n_codes(&table.columns[feature]) > 0x100).map(|feature| {
+            let n_bins = n_codes(&table.columns[feature]).next_multiple_of(SCREEN_LANES);
+            Panel {
+                columns: vec![PanelColumn { feature, bins: 0..n_bins, commonest: 0 }],
+                n_bins,
+                storage: Storage::Long,
+            }
+        });
+    narrow
+        .chunks(MAX_DENSE_COLUMNS)
+        .map(|group| dense_panel(group, table.n_rows))
+        .chain(long)
+        .collect()
 }
 
 fn n_codes(column: &CodedColumn) -> usize {

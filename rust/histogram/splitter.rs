@@ -12,6 +12,7 @@ use crate::data::CodedTable;
 use crate::error::Result;
 use crate::kernels::{Cpu, Sums};
 use crate::parallel::{ByThread, Control};
+use crate::peers::Peers;
 use crate::rng::Rng;
 use crate::split::{BagRows, Planned, Splitter};
 use crate::tree::Tree;
@@ -45,6 +46,8 @@ pub struct TreeProblem<'a, S: Sums> {
     pub max_step: f64,
     /// Buffers that outlast the tree.
     pub scratch: &'a ByThread<Scratch<S>>,
+    /// Processes with other rows. The sums must then keep counts.
+    pub peers: Option<&'a Peers>,
     /// The instruction set.
     pub cpu: Cpu,
     /// Checked before each task.
@@ -115,7 +118,10 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     }
 
     fn n_rows(&self, id: u32) -> usize {
-        self.shards.iter().map(|shard| shard.learners.of(id).len()).sum()
+        match self.nodes[id as usize].totals[0].count(self.problem.quantum.count_bits) {
+            Some(count) => count as usize,
+            None => self.shards.iter().map(|shard| shard.learners.of(id).len()).sum(),
+        }
     }
 
     fn target(&self, id: u32, rng: &mut Rng) -> Target<'_, S> {
@@ -168,14 +174,28 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
             }
         }
         let (problem, shards) = (self.problem, &*self.shards);
-        let run = |(panel, family, parent): (_, &Family<S>, _)| {
+        let task = |panel| Task { problem, shards, panel, grain };
+
+        // With peers, all histograms of the level are built first, to travel in one message.
+        let mut built = vec![Vec::new(); 2 * tasks.len()];
+        if let Some(peers) = problem.peers {
+            built.par_chunks_mut(2).zip(&tasks).for_each(|(built, (panel, family, parent))| {
+                let targets = family.targets.iter().take(if parent.is_some() { 1 } else { 2 });
+                built
+                    .iter_mut()
+                    .zip(targets)
+                    .for_each(|(sums, target)| *sums = task(panel).build(target));
+            });
+            peers.add_sums(&mut built)?;
+        }
+        let run = |((panel, family, parent), built): ((_, &Family<S>, _), &mut [Vec<S>])| {
             problem.control.check()?;
-            Ok(family.search(&Task { problem, shards, panel, grain }, parent))
+            Ok(family.search(&task(panel), parent, built))
         };
         if is_shared {
-            tasks.into_par_iter().map(run).collect()
+            tasks.into_par_iter().zip(built.par_chunks_mut(2)).map(run).collect()
         } else {
-            tasks.into_iter().map(run).collect()
+            tasks.into_iter().zip(built.chunks_mut(2)).map(run).collect()
         }
     }
 
@@ -186,15 +206,23 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
 }
 
 impl<S: Sums> Family<'_, S> {
-    fn search(&self, task: &Task<S>, parent: Option<Vec<S>>) -> Outcome<S> {
-        let smaller = task.build(&self.targets[0]);
+    /// Each histogram comes from `built` if it is there, or else from the parent's or the rows.
+    fn search(&self, task: &Task<S>, parent: Option<Vec<S>>, built: &mut [Vec<S>]) -> Outcome<S> {
+        let mut build = |member: usize| {
+            if built[member].is_empty() {
+                task.build(&self.targets[member])
+            } else {
+                take(&mut built[member])
+            }
+        };
+        let smaller = build(0);
         let mut outcome = [(task.scan(&self.targets[0], &smaller), smaller), (None, Vec::new())];
         if let Some(target) = self.targets.get(1) {
             let subtract = |mut parent: Vec<S>| {
                 task.subtract(&mut parent, &outcome[0].1);
                 parent
             };
-            let larger = parent.map_or_else(|| task.build(target), subtract);
+            let larger = parent.map_or_else(|| build(1), subtract);
             outcome[1] = (task.scan(target, &larger), larger);
         }
         if !self.keeps_histograms {

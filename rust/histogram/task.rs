@@ -4,6 +4,7 @@ use super::newton::Newton;
 use super::panel::Storage;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
+use crate::data::with_codes;
 use crate::kernels::{DenseBins, RowSet, SCREEN_LANES, Sums};
 use crate::split::{BagRows, Slotted};
 
@@ -122,6 +123,14 @@ impl<S: Sums> Task<'_, S> {
                         }
                     },
                 );
+            } else {
+                bins.fill(S::default());
+                let column = &table.columns[columns[0].feature];
+                for &row in pieces.clone().flatten() {
+                    let bin =
+                        with_codes!(&column.stored, codes => codes[row as usize] as usize, _ => 0);
+                    bins[bin] = bins[bin] + items[row as usize];
+                }
             }
         }
         histogram

@@ -19,8 +19,7 @@ pub fn oob_impurity_decreases(
     control: &Control,
 ) -> Result<Vec<f64>> {
     let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
-    let mut block = Block::default();
-    block.load(table, 0..table.n_rows());
+    let block = Block::of_all(table)?;
     sum_by_feature(forest.trees(), control, |index, member| {
         let rows = bags.left_out(index);
         let mut leaves = vec![0; rows.len()];

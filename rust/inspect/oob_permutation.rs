@@ -31,8 +31,7 @@ pub fn oob_permutation_losses(
     }
     let n_classes = target.labels.n_classes().unwrap_or(0);
     let regrets = Regrets::new(&forest.settings().member_decision, n_classes);
-    let mut all_rows = Block::default();
-    all_rows.load(table, 0..table.n_rows());
+    let all_rows = Block::of_all(table)?;
 
     by_tree(forest.trees(), groups.len() * (1 + n_classes), control, |index, member, output| {
         let rows = bags.left_out(index);

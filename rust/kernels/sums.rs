@@ -30,6 +30,9 @@ pub trait Sums:
     /// The number of rows, if it is kept.
     fn count(self, count_bits: u32) -> Option<u64>;
 
+    /// The words, which add up as the sums do.
+    fn words(&mut self) -> &mut [u64];
+
     /// The gradients and Hessians of `sums - minus`, and those of `total` less that, rounded.
     fn sides<V: Simd>(
         simd: V,
@@ -97,6 +100,10 @@ impl Sums for Packed {
     #[inline(always)]
     fn count(self, _: u32) -> Option<u64> {
         None
+    }
+
+    fn words(&mut self) -> &mut [u64] {
+        std::slice::from_mut(&mut self.0)
     }
 
     #[inline(always)]
@@ -170,6 +177,10 @@ impl Sums for Wide {
     #[inline(always)]
     fn count(self, count_bits: u32) -> Option<u64> {
         Some(self.0[1] & ((1 << count_bits) - 1))
+    }
+
+    fn words(&mut self) -> &mut [u64] {
+        &mut self.0
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::data::{Key, Table};
 use crate::error::Result;
 use crate::kernels::warm;
+use crate::memory::ensure_room;
 use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
@@ -27,6 +28,15 @@ pub struct Block {
 }
 
 impl Block {
+    /// A block of all rows, if the memory has room for it and for each thread's selection.
+    pub fn of_all(table: &Table) -> Result<Self> {
+        let bytes = table.n_rows().saturating_mul(table.kinds().len() * size_of::<Key>());
+        ensure_room(bytes.saturating_add(bytes / 2 * rayon::current_num_threads()))?;
+        let mut block = Self::default();
+        block.load(table, 0..table.n_rows());
+        Ok(block)
+    }
+
     /// Replaces the contents with these rows of `table`.
     pub fn load(&mut self, table: &Table, rows: Range<usize>) {
         // Short runs of rows keep both sides of this transposition in the cache.

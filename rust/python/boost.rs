@@ -1,6 +1,6 @@
 //! Gradient boosting for Python: runs, their callbacks, and scores.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
@@ -14,18 +14,22 @@ use crate::format::Model;
 use crate::loss::Link;
 use crate::model::Trees;
 use crate::parallel::Control;
+use crate::peers::Peers;
 
 type Offsets<'py> = Option<PyReadonlyArray1<'py, f64>>;
+type RowArrays<'py> = (Cells<'py>, TargetArrays<'py>, Offsets<'py>);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct JobDict<'py> {
     kinds: Bound<'py, PyAny>,
-    training: (Cells<'py>, TargetArrays<'py>, Offsets<'py>),
-    validation: Option<(Cells<'py>, TargetArrays<'py>, Offsets<'py>)>,
+    training: RowArrays<'py>,
+    validation: Option<RowArrays<'py>>,
     /// `None` for the loss, a metric, or a function.
     judge: Option<Bound<'py, PyAny>>,
     settings: Bound<'py, PyAny>,
+    /// A function that adds an array to those of the peers, and their common sample.
+    shared: Option<(Bound<'py, PyAny>, RowArrays<'py>)>,
     /// A function, and the starting scores.
     custom: Option<(Py<PyAny>, Option<Vec<f64>>)>,
 }
@@ -49,6 +53,9 @@ impl PyRun {
         let (held_cells, held) =
             job.validation.map(|(cells, y, offsets)| (cells, (y, offsets))).unzip();
         let held_table = held_cells.as_ref().map(|cells| cells.table(&kinds)).transpose()?;
+        let (sample_cells, shared) =
+            job.shared.map(|(add, (cells, y, offsets))| (cells, (add, (y, offsets)))).unzip();
+        let sample_table = sample_cells.as_ref().map(|cells| cells.table(&kinds)).transpose()?;
         let judge = read_judge(job.judge)?;
         let job = BoostJob {
             training: rows(&table, (target, offsets)),
@@ -58,6 +65,10 @@ impl PyRun {
                 .map(|(table, held)| (rows(table, held), judge)),
             settings: depythonize(&job.settings)?,
             custom: job.custom.map(|(function, start)| custom_loss(function, start)),
+            shared: sample_table
+                .as_ref()
+                .zip(shared)
+                .map(|(table, (add, rest))| (peers(&add), rows(table, rest))),
             earlier: earlier.map(PyModel::booster).transpose()?,
         };
         run(py, n_jobs, None, |control| Run::new(job, control)).map(Self)
@@ -130,7 +141,7 @@ fn width(booster: &Booster, responds: bool) -> usize {
     if responds && booster.head().link == Link::Logit { 2 } else { booster.trees().width() }
 }
 
-fn rows<'a>(table: &'a Table<'a>, (target, offsets): (TargetArrays, Offsets)) -> Rows<'a> {
+fn rows<'a, 'c>(table: &'a Table<'c>, (target, offsets): (TargetArrays, Offsets)) -> Rows<'a, 'c> {
     Rows { table, target: target.into(), offsets: offsets.map(copy) }
 }
 
@@ -156,10 +167,18 @@ fn custom_loss(function: Py<PyAny>, start: Option<Vec<f64>>) -> CustomLoss {
     CustomLoss { derivatives: Box::new(move |scores| call(&function, scores, read)), start }
 }
 
+fn peers(add: &Bound<PyAny>) -> Peers {
+    let [for_words, for_floats] = [(); 2].map(|()| add.clone().unbind());
+    Peers {
+        words: Box::new(move |own| call(&for_words, own, |sums| Ok(copy(sums.extract()?)))),
+        floats: Box::new(move |own| call(&for_floats, own, |sums| Ok(copy(sums.extract()?)))),
+    }
+}
+
 /// Calls a Python function from any thread. Its exception travels back as an [`Error`].
-fn call<T>(
+fn call<V: Element, T>(
     function: &Py<PyAny>,
-    values: Vec<f64>,
+    values: Vec<V>,
     read: impl Fn(Bound<PyAny>) -> PyResult<T>,
 ) -> Result<T> {
     Python::attach(|py| read(function.bind(py).call1((PyArray1::from_vec(py, values),))?))

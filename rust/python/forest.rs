@@ -1,6 +1,7 @@
 //! Fitting single trees, bagged ensembles and AdaBoost, and what only they can answer.
 
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
@@ -22,16 +23,17 @@ pub struct JobDict<'py> {
     target: TargetArrays<'py>,
     settings: Bound<'py, PyAny>,
     sampling: Option<SamplingDict<'py>>,
+    first_tree: usize,
     n_trees: usize,
 }
 
 impl JobDict<'_> {
     fn read(self) -> PyResult<(Vec<FeatureKind>, Job)> {
-        let Self { kinds, target, settings, sampling, n_trees } = self;
+        let Self { kinds, target, settings, sampling, first_tree, n_trees } = self;
         let (target, sampling) = (target.into(), sampling.map(Into::into));
         Ok((
             depythonize(&kinds)?,
-            Job { target, settings: depythonize(&settings)?, sampling, n_trees },
+            Job { target, settings: depythonize(&settings)?, sampling, first_tree, n_trees },
         ))
     }
 }
@@ -148,11 +150,33 @@ pub fn prune(
     n_jobs: Option<isize>,
 ) -> PyResult<PyModel> {
     let forest = model.forest()?;
+    derive(py, forest, data, n_jobs, |data, control| forest.prune(cp, data, control))
+}
+
+#[pyfunction]
+pub fn join(
+    py: Python,
+    parts: Vec<PyRef<PyModel>>,
+    data: Option<(Cells, TargetArrays)>,
+    n_jobs: Option<isize>,
+) -> PyResult<PyModel> {
+    let parts = parts.iter().map(|part| part.forest()).collect::<PyResult<Vec<_>>>()?;
+    let first = parts.first().ok_or_else(|| PyValueError::new_err("there are no trees"))?;
+    derive(py, first, data, n_jobs, |data, control| Forest::join(&parts, data, control))
+}
+
+fn derive(
+    py: Python,
+    forest: &Forest,
+    data: Option<(Cells, TargetArrays)>,
+    n_jobs: Option<isize>,
+    make: impl FnOnce(Option<(&Table, &Target)>, &Control) -> crate::error::Result<Forest> + Send,
+) -> PyResult<PyModel> {
     let (cells, target) = data.unzip();
     let table = cells.as_ref().map(|cells| cells.table(forest.trees().kinds())).transpose()?;
     let target: Option<Target> = target.map(Into::into);
-    let data = table.as_ref().zip(target.as_ref());
-    run(py, n_jobs, None, |control| forest.prune(cp, data, control)).map(Into::into)
+    run(py, n_jobs, None, |control| make(table.as_ref().zip(target.as_ref()), control))
+        .map(Into::into)
 }
 
 /// The first tree's subtrees, and its risk at the root.

@@ -34,8 +34,9 @@ mod native {
     use super::boost::{PyRun, advance, boosted, boosted_from_sums};
     #[pymodule_export]
     use super::forest::{
-        cp_table, fit_adaboost, fit_forest, held_out_losses, in_bag_counts, means_and_spreads,
-        oob_arrays, oob_impurity_decreases, oob_permutation_losses, proximity, prune, quantiles,
+        cp_table, fit_adaboost, fit_forest, held_out_losses, in_bag_counts, join,
+        means_and_spreads, oob_arrays, oob_impurity_decreases, oob_permutation_losses, proximity,
+        prune, quantiles,
     };
     #[pymodule_export]
     use super::model::PyModel;

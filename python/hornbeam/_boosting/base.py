@@ -1,7 +1,7 @@
 """What the boosted classifier and regressor share."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from hornbeam import _checks, _native
 from hornbeam._boosting import constraints, defaults, losses, noise
 from hornbeam._boosting.choice import train
-from hornbeam._boosting.rounds import Trainer
+from hornbeam._boosting.rounds import Shared, Trainer
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._docs import setting
 from hornbeam._ensemble import Ensemble
@@ -110,7 +110,6 @@ class GradientBoosting(Ensemble):
         The same names then serve for `X_val`, whose score picks the round.
         """
         data = self._read(X, y, sample_weight, groups)
-        loss = self._loss(data)
         validation = None
         if X_val is not None:
             y_val = y if y_val is None and isinstance(y, str) else y_val
@@ -125,26 +124,37 @@ class GradientBoosting(Ensemble):
                 data.class_weight,
                 "_val",
             )
-            losses.check_domain(self.get_params()["loss"], loss, validation, "y_val")
+            losses.check_domain(self.get_params()["loss"], self._loss(data), validation, "y_val")
         elif y_val is not None or sample_weight_val is not None:
             raise ValueError("y_val and sample_weight_val need X_val.")
 
         self._refuse_idle_settings(validation is not None, groups is not None)
+        return self._fit(data, validation)
+
+    def _fit(
+        self, data: TrainingSet, validation: TrainingSet | None, shared: Shared | None = None
+    ) -> Self:
+        loss, typical = self._loss(data), shared[1] if shared else data
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
         fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}
         given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
-        candidates = defaults.candidates(given, data)
-        trainers = [self._trainer(candidate, fixed, data) for candidate in candidates]
+        candidates = defaults.candidates(given, typical)
+        trainers = [
+            replace(self._trainer(candidate, fixed, typical), shared=shared)
+            for candidate in candidates
+        ]
         folds = self._folds(data, seed) if validation is None and self._splits_rows else None
+        if shared and folds is not None:
+            folds = folds[:1] or [(np.arange(data.n_rows),) * 2]
         result = train(trainers, data, self._max_rounds(earlier), validation, folds, earlier)
 
-        chosen = defaults.resolve(candidates[result.choice], data, losses.power_of(loss))
+        chosen = defaults.resolve(candidates[result.choice], typical, losses.power_of(loss))
         chosen["n_estimators"] = result.n_rounds
         settings = {name: value for name, value in chosen.items() if hasattr(self, name)}
         records = {"history": result.history, "seed": seed, "settings": settings}
         row_records: dict[str, Any] = {}
-        if result.held_out is not None and folds:
+        if result.held_out is not None and folds and not shared:
             row_records["held_out"] = result.held_out
         if result.held_out is not None and data.classes is None:
             judged = validation or data

@@ -76,8 +76,10 @@ def _is_auto(value: object) -> bool:
 def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
     """A smooth model and a sharp one. Held-out rows decide between them, unless rows abound."""
     is_small, n_classes = data.n_rows < _SMALL, 0 if data.classes is None else len(data.classes)
+    # Softmax steps are cautious, and each of its rounds costs a tree for every class.
+    rate = 0.1 if data.n_rows >= _LARGE else 0.04
     common = {
-        "learning_rate": 0.1 if data.n_rows >= _LARGE or (n_classes > 2 and not is_small) else 0.04,
+        "learning_rate": rate * 2.5 if n_classes > 2 else rate,
         "subsample": 0.7 if is_small else 0.8,
         "max_features": 0.5 if data.n_features <= 40 else 0.3,
         "min_child_weight": 0.1,

@@ -69,10 +69,8 @@ def check_domain(name: Any, loss: CoreLoss, data: TrainingSet, what: str = "y") 
             )
 
 
-def custom_loss(
-    function: Callable[..., Any], data: TrainingSet
-) -> tuple[Derivatives, list[float] | None]:
-    """The user's function as the core calls it, and for regression the score to start from."""
+def derivatives_of(function: Callable[..., Any], data: TrainingSet) -> Derivatives:
+    """The user's function as the core calls it."""
     n_classes = 0 if data.classes is None else len(data.classes)
     shape = (data.n_rows,) if n_classes in (0, 2) else (data.n_rows, n_classes)
     y = data.y.astype(np.int64 if n_classes else float)
@@ -94,11 +92,14 @@ def custom_loss(
             raise ValueError("The loss function gave NaN, infinity or a negative Hessian.")
         return gradients.ravel(), np.broadcast_to(hessians, shape).ravel()
 
-    return derivatives, None if n_classes else [_flat_score(derivatives, data)]
+    return derivatives
 
 
-def _flat_score(derivatives: Derivatives, data: TrainingSet) -> float:
-    """The constant at which the gradients cancel, or 0 if there is none within reach."""
+def start_of(function: Callable[..., Any], data: TrainingSet) -> list[float] | None:
+    """For regression, the constant at which the gradients cancel, or 0 if none is within reach."""
+    if data.classes is not None:
+        return None
+    derivatives = derivatives_of(function, data)
     offsets = np.zeros(data.n_rows) if data.offsets is None else data.offsets
 
     def slope(score: float) -> float:
@@ -108,6 +109,6 @@ def _flat_score(derivatives: Derivatives, data: TrainingSet) -> float:
     reach = 1.0
     while downhill and reach <= 2 * limit:
         if slope(downhill * reach) * downhill >= 0:
-            return float(brentq(slope, 0, downhill * reach, xtol=1e-300, maxiter=200, disp=False))
+            return [float(brentq(slope, 0, downhill * reach, xtol=1e-300, maxiter=200, disp=False))]
         reach *= 2
-    return 0.0
+    return [0.0]

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hornbeam import _native
-from hornbeam._boosting.losses import custom_loss
+from hornbeam._boosting.losses import derivatives_of, start_of
 from hornbeam._data.training import TrainingSet
 from hornbeam._decision import costs_of
 from hornbeam._folds import Folds
 from hornbeam._progress import progress_bar
 from hornbeam._scoring import Metric, answers_of
-from hornbeam._types import BoostJob, Decision, Floats
+from hornbeam._types import Array, BoostJob, Decision, Floats
+
+Shared: TypeAlias = tuple[Callable[[Array], Array], TrainingSet]
+"""For a fit with other processes: what adds an array to theirs, and a sample that all have."""
 
 _CORE_METRICS = {
     "auc": "auc",
@@ -43,6 +46,7 @@ class Trainer:
     patience: int | None
     n_jobs: int | None
     progress: bool | None
+    shared: Shared | None = None
 
     def fit(
         self,
@@ -56,7 +60,9 @@ class Trainer:
         )
 
     def cross_validate(self, data: TrainingSet, folds: Folds, max_rounds: int) -> Outcome:
-        runs = [self._run(*data.split(train, test)) for train, test in folds]
+        # Processes that share a fit must keep the levels that they agreed on.
+        split = (lambda *parts: tuple(map(data.take, parts))) if self.shared else data.split
+        runs = [self._run(*split(train, test)) for train, test in folds]
         return self._advance(runs, max_rounds, is_judged=True)
 
     def _run(
@@ -65,14 +71,20 @@ class Trainer:
         validation: TrainingSet | None,
         earlier: _native.Model | None = None,
     ) -> _native.Run:
-        settings = self.settings_for(data)
+        typical = self.shared[1] if self.shared else data
+        settings = self.settings_for(typical)
+        custom = self.loss_function and (
+            derivatives_of(self.loss_function, data),
+            start_of(self.loss_function, typical),
+        )
         job: BoostJob = {
             "kinds": data.schema.kinds(),
-            "training": (data.cells, data.target, data.offsets),
-            "validation": validation and (validation.cells, validation.target, validation.offsets),
+            "training": data.rows,
+            "validation": validation and validation.rows,
             "judge": validation and self._judge(validation, settings["decision"]),
             "settings": settings,
-            "custom": self.loss_function and custom_loss(self.loss_function, data),
+            "shared": self.shared and (self.shared[0], typical.rows),
+            "custom": custom,
         }
         return _native.Run(job, earlier, self.n_jobs)
 

@@ -65,6 +65,11 @@ class TrainingSet:
     def target(self) -> Target:
         return self.y if self.classes is None else (self.y, len(self.classes)), self.weights
 
+    @property
+    def rows(self) -> tuple[Cells, Target, Floats | None]:
+        """As a booster's run takes them."""
+        return self.cells, self.target, self.offsets
+
     def take(self, rows: Array) -> "TrainingSet":
         """A subset that keeps the encoding."""
         return self._subset(self.schema, take_rows(self.cells, rows), rows)

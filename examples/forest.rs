@@ -1,0 +1,46 @@
+//! A random forest from Rust alone. Run with `cargo run --release --example forest`.
+
+use hornbeam::data::{FeatureKind, Labels, Matrix, Table, Target};
+use hornbeam::error::Result;
+use hornbeam::forest::{Ensemble, Forest, Job, Settings};
+use hornbeam::format::{self, Model};
+use hornbeam::parallel::Control;
+use hornbeam::rng::{Purpose, Rng};
+use hornbeam::sample::Sampling;
+use ndarray::Array2;
+
+const N_ROWS: usize = 2000;
+const N_TREES: usize = 100;
+
+fn main() -> Result<()> {
+    // The class says whether a point lies within a circle.
+    let mut rng = Rng::new(0, 0, Purpose::Rows);
+    let points = Array2::from_shape_fn((N_ROWS, 2), |_| rng.unit() - 0.5);
+    let classes = points.rows().into_iter().map(|p| u16::from(p.dot(&p) < 0.16)).collect();
+
+    let table = Table::new(Matrix::F64(points.view()), &[FeatureKind::Ordered; 2])?;
+    let ensemble = Ensemble { seed: 0, features_per_tree: 2, features_per_split: 1, oob: true };
+    let job = Job {
+        target: Target { labels: Labels::Classes { classes, n_classes: 2 }, weights: None },
+        settings: Settings { ensemble: Some(ensemble), ..Settings::default() },
+        sampling: Some(Sampling {
+            replace: true,
+            draws: vec![N_ROWS as u32],
+            strata: None,
+            groups: None,
+        }),
+        first_tree: 0,
+        n_trees: N_TREES,
+    };
+    let control = Control::default();
+    let forest = Forest::fit(&table, job, None, &control)?;
+    if let Some([.., overall, _, _]) = forest.oob().map(|oob| oob.curve.as_slice()) {
+        println!("Out-of-bag error: {overall:.3}");
+    }
+
+    let file = format::write(&Model::Forest(forest), "", true);
+    let (loaded, _) = format::read(&file)?;
+    let sums = loaded.trees().sums(&table, 0..N_TREES, &control)?;
+    println!("The first point is inside with probability {}", sums[1] / N_TREES as f64);
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! Loads arbitrary bytes with their checksum mended, and uses whatever model results.
+
+#![no_main]
+
+use hornbeam::data::{Matrix, Table};
+use hornbeam::format::{self, Model};
+use hornbeam::inspect;
+use hornbeam::parallel::Control;
+use ndarray::Array2;
+
+const CELLS: [f64; 7] = [0.0, 1.0, f64::NAN, -2.5, 3.0, f64::INFINITY, 70.0];
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut file = bytes[..bytes.len().saturating_sub(4)].to_vec();
+    file.extend(crc32fast::hash(&file).to_le_bytes());
+    if let Ok((model, metadata)) = format::read(&file) {
+        assert!(format::read(&format::write(&model, metadata, false)).is_ok());
+        // One row takes another way through the trees than a block does.
+        [1, 17].into_iter().for_each(|n_rows| exercise(&model, n_rows));
+    }
+});
+
+fn exercise(model: &Model, n_rows: usize) {
+    let (trees, control) = (model.trees(), &Control::default());
+    let cells = Array2::from_shape_fn((n_rows, trees.kinds().len()), |(i, j)| CELLS[(i + 3 * j) % 7]);
+    let table = Table::new(Matrix::F64(cells.view()), trees.kinds()).expect("it has the columns");
+    let all = 0..trees.members().len();
+    let sums = trees.sums(&table, all.clone(), control).expect("a loaded model predicts");
+    drop(trees.predict_trees(&table, all.clone(), control));
+    if n_rows > 1 {
+        return;
+    }
+    drop(inspect::shap_values(trees, &table, all.clone(), control));
+    match model {
+        Model::Booster(booster) => drop(booster.scores(sums, None).and_then(|s| booster.respond(s))),
+        Model::Forest(forest) => {
+            drop(forest.quantiles(&table, all, &[0.5], control));
+            drop(forest.pruning(0).map(|pruning| (pruning.table(0.0), pruning.prune(0.01))));
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Coding a part of a table with the bins of a sample of the whole.
+
+use rayon::prelude::*;
+
+use super::{CodedColumn, CodedTable, FeatureKind, Key, Table, threshold_between};
+use crate::error::{Result, ensure};
+use crate::memory::ensure_room;
+use crate::parallel::Control;
+
+impl CodedTable {
+    /// Codes `table` so that its columns have the same codes whatever rows it holds: one for
+    /// missing cells, and one for each level or for each of this table's bins.
+    pub fn code_alike(&self, table: &Table, control: &Control) -> Result<Self> {
+        let (n_rows, cpu) = (table.n_rows(), self.cpu);
+        ensure!(
+            n_rows > 0 && table.kinds().iter().eq(self.columns.iter().map(|column| &column.kind)),
+            "a part is unlike the sample"
+        );
+        ensure_room(n_rows * (2 * self.columns.len() + 16 * rayon::current_num_threads()))?;
+        let code = |cells: &mut Vec<Key>, (feature, own): (usize, &CodedColumn)| {
+            control.check()?;
+            table.read_keys(feature, 0..n_rows, cells);
+            let edges = match own.kind {
+                FeatureKind::Factor(n_levels) => (0..=n_levels.into()).map(Key).collect(),
+                FeatureKind::Ordered if own.is_binned => own.keys.clone(),
+                FeatureKind::Ordered => {
+                    let between =
+                        |pair: &[Key]| threshold_between(pair[0].number(), pair[1].number());
+                    let inner = own.keys[1..].windows(2).map(between).chain([f64::INFINITY]);
+                    std::iter::once(Key::MISSING).chain(inner.map(Key::of_number)).collect()
+                }
+            };
+            Ok(CodedColumn { kind: own.kind, ..CodedColumn::by_edges(cells, edges, cpu) })
+        };
+        let columns =
+            self.columns.par_iter().enumerate().map_init(|| vec![Key::MISSING; n_rows], code);
+        Ok(Self { columns: columns.collect::<Result<_>>()?, n_rows, cpu })
+    }
+}

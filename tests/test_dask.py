@@ -1,0 +1,140 @@
+"""A real cluster of two worker processes on loopback."""
+
+import os
+import pickle
+import threading
+
+import dask.array as da
+import dask.dataframe as dd
+import hornbeam as hb
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import (
+    ENSEMBLE_CLASSIFIERS,
+    ENSEMBLE_REGRESSORS,
+    mixed_table,
+    outputs,
+    small,
+    target_for,
+)
+from hornbeam.dask import _parts
+from sklearn.metrics import log_loss
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+X, SCORE = mixed_table(24_000)
+SCORE = SCORE + np.random.default_rng(1).normal(size=len(X))
+X["street"] = [f"street {i}" for i in np.random.default_rng(2).integers(0, 300, len(X))]
+TRAIN, TEST = slice(0, 16_000), slice(16_000, None)
+
+
+def cluster():
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster() as running, Client(running) as connected:
+        yield connected
+
+
+def spread(client, frame):
+    """Sorted, so that no worker's rows are typical, and with a half on each worker."""
+    frame = frame.sort_values("y")
+    chunks = [frame.iloc[rows] for rows in np.array_split(np.arange(len(frame)), 4)]
+    workers = np.repeat(list(client.nthreads()), 2)
+    futures = [
+        client.scatter(chunk, workers=[worker], hash=False)
+        for chunk, worker in zip(chunks, workers, strict=True)
+    ]
+    return dd.from_delayed(futures, meta=frame[:0])
+
+
+def error(model, y):
+    found = outputs(model, X[TEST])
+    return log_loss(y[TEST], found) if found.ndim == 2 else np.mean((found - y[TEST]) ** 2)
+
+
+@pytest.mark.parametrize(
+    "estimator", [*ENSEMBLE_CLASSIFIERS, *ENSEMBLE_REGRESSORS, hb.AdaBoostClassifier]
+)
+def test_spread_trees_equal_the_local_fit_bit_for_bit(client, estimator):
+    model = small(estimator, min_samples_leaf=3)
+    table = X[:1000].assign(y=target_for(model, SCORE[:1000]), w=np.arange(1000) % 4)
+    found = hb.dask.fit(model, table, "y", client, sample_weight="w")
+    assert pickle.dumps(found) == pickle.dumps(model.fit(table, "y", "w"))
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (hb.GradientBoostingRegressor(30, max_depth=3, subsample=0.8, min_samples_leaf=20), 0),
+        (hb.GradientBoostingRegressor(learning_rate=0.3, max_depth=2, n_iter_no_change=5), 0),
+        (hb.GradientBoostingClassifier(15, max_leaf_nodes=5, class_weight="balanced"), 2),
+        (hb.GradientBoostingClassifier(8, max_depth=3), 3),
+        (
+            hb.GradientBoostingRegressor(20, max_depth=3, loss="absolute_error", learning_rate=0.3),
+            0,
+        ),
+    ],
+)
+def test_boosting_on_partitions_matches_the_local_loss(client, model, n_classes):
+    y = target_for(model.set_params(random_state=0), SCORE, n_classes)
+    found = hb.dask.fit(model, spread(client, X.assign(y=y)[TRAIN]), "y", client)
+    assert found.to_frame()["n_samples"][0] == 16_000 * found.settings_["subsample"]
+    assert error(found, y) == pytest.approx(error(model.fit(X[TRAIN], y[TRAIN]), y), rel=0.01)
+
+
+def test_a_forest_too_large_for_a_worker_grows_on_shuffled_shares(client, monkeypatch):
+    monkeypatch.setattr(_parts.Parts, "n_shares_needed", lambda _: 4)
+    model = hb.RandomForestRegressor(40, min_samples_leaf=5, random_state=0)
+    found = hb.dask.fit(model, spread(client, X.assign(y=SCORE)[TRAIN]), "y", client)
+    assert found.to_frame().query("node == 0")["n_samples"].between(3700, 4300).all()
+    assert error(found, SCORE) < 1.06 * error(model.fit(X[TRAIN], SCORE[TRAIN]), SCORE)
+
+
+def test_predictions_map_over_frames_and_arrays(client):
+    labels = np.where(SCORE > 1.5, "high", "low")
+    model, lazy = small(hb.RandomForestClassifier).fit(X, labels), dd.from_pandas(X, 3)
+    np.testing.assert_array_equal(hb.dask.predict(model, lazy).compute(), model.predict(X))
+    np.testing.assert_array_equal(
+        hb.dask.predict_proba(model, lazy).compute(), model.predict_proba(X)
+    )
+    matrix = X[["size", "count", "gappy"]].to_numpy()
+    lazy = da.from_array(matrix, (7000, 2))
+    model = hb.dask.fit(
+        small(hb.GradientBoostingClassifier, n_estimators=3), lazy, da.from_array(labels, 7000)
+    )
+    np.testing.assert_array_equal(hb.dask.predict(model, lazy).compute(), model.predict(matrix))
+    np.testing.assert_array_equal(
+        hb.dask.predict_proba(model, lazy).compute(), model.predict_proba(matrix)
+    )
+
+
+def test_tune_and_compare_spread_their_fits(client):
+    model, data = small(hb.BaggingRegressor), (X[:400], SCORE[:400])
+    tuned = [
+        hb.tune(model, {"cp": [0, 0.1]}, *data, cv=3, client=c).results for c in (client, None)
+    ]
+    pd.testing.assert_frame_equal(*tuned)
+    pd.testing.assert_frame_equal(
+        *(hb.compare({"bag": model}, *data, cv=3, client=c) for c in (client, None))
+    )
+
+
+def test_a_workers_error_reaches_the_client(client):
+    table = spread(client, X.assign(y=SCORE)[TRAIN])
+    with pytest.raises(ValueError, match="max_depth"):
+        hb.dask.fit(hb.GradientBoostingRegressor(3, max_depth=-2), table, "y", client)
+
+
+def test_a_killed_worker_ends_the_fit_with_a_clear_error():
+    with cluster() as running, Client(running, set_as_default=False) as client:
+        table = spread(client, X.assign(y=SCORE)[TRAIN])
+        victim = min(client.run(os.getpid).values())
+        threading.Timer(5, os.kill, (victim, 9)).start()
+        with pytest.raises(RuntimeError, match="lost"):
+            hb.dask.fit(hb.GradientBoostingRegressor(100_000), table, "y", client)
+        assert client.submit(sum, [1, 2]).result() == 3
