@@ -1,6 +1,6 @@
 """Set up the peers in an environment of their own, build hornbeam into it, and compare them.
 
-Run `python benches/run.py --help` for the options.
+python benches/run.py [compare | accuracy | extras | report] [--help]
 """
 
 import os
@@ -31,7 +31,9 @@ def main() -> None:
     install = [python, "-m", "pip", "install", "--quiet"]
     subprocess.run([*install, "--upgrade", "-r", ROOT / "benches/requirements.txt"], check=True)
     subprocess.run([*install, "--force-reinstall", "--no-deps", ROOT], check=True)
-    sys.exit(subprocess.run([python, ROOT / "benches/compare.py", *sys.argv[1:]]).returncode)
+    arguments = sys.argv[1:]
+    script = arguments.pop(0) if arguments and not arguments[0].startswith("-") else "compare"
+    sys.exit(subprocess.run([python, ROOT / f"benches/{script}.py", *arguments]).returncode)
 
 
 if __name__ == "__main__":

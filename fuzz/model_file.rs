@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn exercise(model: &Model, n_rows: usize) {
     let (trees, control) = (model.trees(), &Control::default());
-    let cells = Array2::from_shape_fn((n_rows, trees.kinds().len()), |(i, j)| CELLS[(i + 3 * j) % 7]);
+    let cells =
+        Array2::from_shape_fn((n_rows, trees.kinds().len()), |(i, j)| CELLS[(i + 3 * j) % 7]);
     let table = Table::new(Matrix::F64(cells.view()), trees.kinds()).expect("it has the columns");
     let all = 0..trees.members().len();
     let sums = trees.sums(&table, all.clone(), control).expect("a loaded model predicts");
@@ -32,7 +33,9 @@ fn exercise(model: &Model, n_rows: usize) {
     }
     drop(inspect::shap_values(trees, &table, all.clone(), control));
     match model {
-        Model::Booster(booster) => drop(booster.scores(sums, None).and_then(|s| booster.respond(s))),
+        Model::Booster(booster) => {
+            drop(booster.scores(sums, None).and_then(|s| booster.respond(s)))
+        }
         Model::Forest(forest) => {
             drop(forest.quantiles(&table, all, &[0.5], control));
             drop(forest.pruning(0).map(|pruning| (pruning.table(0.0), pruning.prune(0.01))));

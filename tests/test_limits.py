@@ -28,7 +28,7 @@ STATUS = """
         "hb.RandomForestRegressor(100_000).fit(X, y)",
         "hb.GradientBoostingClassifier(5).fit(X, pd.Categorical(np.arange(len(X)) % 5000))",
         "hb.RandomForestClassifier().fit(X, pd.Categorical(np.arange(len(X)) % 5000))",
-        "hb.GradientBoostingRegressor(10**6, max_depth=None, learning_rate=1e-4).fit(X[:3000], y[:3000])",
+        "hb.GradientBoostingRegressor(10**6, max_depth=20, learning_rate=1e-4).fit(*few)",
         "hb.DecisionTreeRegressor().fit(np.broadcast_to(y[:, None], (len(y), 10**5)), y)",
         "model.predict_trees(np.broadcast_to(X[0], (10**8, 3)))",
         "model.shap_values(np.broadcast_to(X[0], (10**8, 3)))",
@@ -40,6 +40,7 @@ def test_under_a_memory_cap_the_interpreter_survives(call):
         import resource
         X = np.random.default_rng(0).normal(size=(50_000, 3))
         y = X.sum(axis=1)
+        few = X[:3000], y[:3000]
         model = small(hb.RandomForestRegressor).fit(X, y)
         resource.setrlimit(resource.RLIMIT_AS, [status("VmSize") * 1024 + 300 * 2**20] * 2)
         try:
@@ -56,7 +57,8 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads():
         X, score = mixed_table(1500)
         def work(n_fits):
             for index in range(n_fits):
-                model = small(ESTIMATORS[index % len(ESTIMATORS)], max_depth=4, n_jobs=1 + index % 3)
+                estimator = ESTIMATORS[index % len(ESTIMATORS)]
+                model = small(estimator, max_depth=4, n_jobs=1 + index % 3)
                 outputs(model.fit(X, target_for(model, score)), X)
             return status("VmRSS"), status("Threads")
         print(*np.subtract(*reversed([work(200), work(1000)])))

@@ -50,6 +50,7 @@ def _count_folds(count: int, y: Array, are_classes: bool, groups: Array | None, 
         raise ValueError(f"cv must be from 2 to the {n_units} {unit} (n_samples), not {count}.")
     stratifies = are_classes and np.bincount(y).max() >= count
     # Stratifying groups takes a loop in Python over each of them.
+    splitter: Any
     if groups is not None:
         splitter = StratifiedGroupKFold if stratifies and n_units <= 2000 else GroupKFold
     else:

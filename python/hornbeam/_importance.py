@@ -171,7 +171,7 @@ def _permute(
     n_repeats = 5 if request.n_repeats is None else request.n_repeats
     rises = np.zeros((_checks.integer("n_repeats", n_repeats, 1, 10**6), len(groups)))
     columns = Columns(data.cells)
-    is_used = fitted.native.split_counts(_checks.n_jobs(model.n_jobs)).any(axis=0)
+    is_used = fitted.native.split_counts(_checks.n_jobs(model.n_jobs)).sum(axis=0) > 0
 
     def badness(changed: dict[int, Floats]) -> float:
         outputs = model._outputs((with_columns(data.cells, changed), data.offsets))

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -234,6 +234,10 @@ class Model(BaseEstimator):
     def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
         """Parts of the trees' sums, and their base, on the scale of the raw prediction."""
         return values / self._fitted.n_rounds, base / self._fitted.n_rounds
+
+    def _copy(self, **changes: Any) -> Self:
+        """An unfitted model with these settings changed. Unlike `clone`, it shares their values."""
+        return dataclasses.replace(self, **changes)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         return read_training_set(

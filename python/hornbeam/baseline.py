@@ -61,7 +61,10 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         design = make_column_transformer(
             (numbers, ~has_levels), (OneHotEncoder(handle_unknown="ignore"), has_levels)
         )
-        pipeline = make_pipeline(design, LogisticRegression(C=1e12, tol=1e-7, max_iter=10_000))
+        # This much of a penalty only keeps redundant and separating columns finite.
+        pipeline = make_pipeline(
+            design, LogisticRegression(C=1e6, solver="newton-cg", tol=1e-8, max_iter=1000)
+        )
         self.pipeline_ = pipeline.fit(
             _finite(data.cells), data.y, logisticregression__sample_weight=data.weights
         )
@@ -84,10 +87,10 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. `y` may name a column of `X`."""
-        return float(super().score(X, read_column(as_table(X), "y", y), sample_weight))
+        return float(super().score(X, read_column(as_table(X), "y", y), sample_weight))  # type: ignore[no-untyped-call]
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 

@@ -97,7 +97,7 @@ class GradientBoostingRegressor(GradientBoosting, EnsembleRegressor):
         return bounds.clip(min=0) if self._fitted.settings["link"] == "log" else bounds
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
         return tags
 

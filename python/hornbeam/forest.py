@@ -30,7 +30,7 @@ class _Bagging(Bagged):
         """What a fit with this higher cp would give. OOB results need the `training` rows."""
         data = None if training is None else (training.cells, training.target)
         native = _native.prune(self._fitted.native, cp, data, _checks.n_jobs(self.n_jobs))
-        pruned = type(self)(**self.get_params(deep=False) | {"cp": cp})
+        pruned = self._copy(cp=cp)
         pruned._state = replace(self._fitted, native=native)
         return pruned
 

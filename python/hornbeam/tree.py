@@ -91,7 +91,7 @@ class DecisionTree(AveragingModel):
             table = {name: column[:n_rows].copy() for name, column in records["cp_table"].items()}
             table["cp"][-1] = cp
             records["cp_table"] = table
-        pruned = type(self)(**self.get_params(deep=False) | {"cp": cp})
+        pruned = self._copy(cp=cp)
         pruned._state = Fitted(
             self._prune(native, cp), fitted.schema, fitted.classes, fitted.dropped, records
         )

@@ -18,10 +18,12 @@ use crate::model::Member;
 use crate::parallel::Control;
 use crate::peers::{Peers, average};
 
+type Derivatives = Box<dyn Fn(Vec<f64>) -> Result<Vec<[f64; 2]>> + Send + Sync>;
+
 /// A loss that the caller differentiates.
 pub struct CustomLoss {
     /// From rows × outputs of scores to as many finite gradients and Hessians, before weighting.
-    pub derivatives: Box<dyn Fn(Vec<f64>) -> Result<Vec<[f64; 2]>> + Send + Sync>,
+    pub derivatives: Derivatives,
     /// The starting scores, if not those of the settings' loss.
     pub start: Option<Vec<f64>>,
 }

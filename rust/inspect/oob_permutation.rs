@@ -1,7 +1,9 @@
 //! What each tree loses on the rows that it left out when some columns are shuffled.
 
+use std::hint::select_unpredictable;
+
 use super::importance::by_tree;
-use crate::data::{Key, Labels, Table, Target};
+use crate::data::{Labels, Table, Target};
 use crate::error::{Result, ensure};
 use crate::forest::Forest;
 use crate::model::Member;
@@ -9,7 +11,7 @@ use crate::parallel::Control;
 use crate::predict::Block;
 use crate::prune::Regrets;
 use crate::rng::{Purpose, Rng};
-use crate::tree::Tree;
+use crate::tree::{OR_FACTORS, Tree};
 
 /// Trees × groups × (1 + classes): the rise in the mean loss, overall and within each class, when
 /// the features of a group are shuffled together. It is NaN where a tree left out no such rows.
@@ -22,12 +24,13 @@ pub fn oob_permutation_losses(
     control: &Control,
 ) -> Result<Vec<f64>> {
     let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
-    let mut groups_of = vec![Vec::new(); table.kinds().len()];
-    for (group, &feature) in
-        groups.iter().enumerate().flat_map(|(g, all)| all.iter().map(move |f| (g, f)))
+    // Features in no group share a last one, which is ignored.
+    let mut group_of = vec![groups.len() as u32; table.kinds().len()];
+    for (group, &feature) in (0..).zip(groups).flat_map(|(g, all)| all.iter().map(move |f| (g, f)))
     {
-        ensure!(feature < groups_of.len(), "there is no feature {feature}");
-        groups_of[feature].push(group);
+        let is_free = group_of.get(feature) == Some(&(groups.len() as u32));
+        ensure!(is_free, "groups must not overlap, and must list features of the model");
+        group_of[feature] = group;
     }
     let n_classes = target.labels.n_classes().unwrap_or(0);
     let regrets = Regrets::new(&forest.settings().member_decision, n_classes);
@@ -38,75 +41,97 @@ pub fn oob_permutation_losses(
         let judge = Judge::new(member, target, &rows, &regrets);
         let mut block = all_rows.select(&rows);
         let leaves = block.leaf_ids(&member.tree).to_vec();
-        let trips = trips_by_group(&member.tree, &leaves, &groups_of, groups.len());
-        let mut rng = Rng::new(seed, index, Purpose::Shuffles);
-        let mut donors = Vec::from_iter(0..rows.len() as u32);
-        let mut ends = Vec::new();
-        for ((features, trips), rises) in
-            groups.iter().zip(trips).zip(output.chunks_mut(1 + n_classes))
-        {
-            control.check()?;
-            let donors = rng.choose(&mut donors, trips.len());
-            let lend = |block: &mut Block, key: &dyn Fn(usize, usize) -> Key| {
-                for &feature in features {
-                    (0..trips.len()).for_each(|trip| {
-                        block.set(trips[trip].0 as usize, feature, key(trip, feature))
-                    });
-                }
-            };
-            let cell = |position: u32, feature: usize| {
-                all_rows.row(rows[position as usize] as usize)[feature]
-            };
-            lend(&mut block, &|trip, feature| cell(donors[trip], feature));
-            ends.resize(trips.len(), 0);
-            block.finish_trips(
-                &member.tree,
-                |trip| (trips[trip].0 as usize, trips[trip].1),
-                &mut ends,
-            );
-            lend(&mut block, &|trip, feature| cell(trips[trip].0, feature));
-            let moves = trips
-                .iter()
-                .zip(&ends)
-                .map(|(&(row, _), &end)| (row as usize, leaves[row as usize], end));
-            judge.mean_rises(moves, rises);
+        let shuffle =
+            Shuffle::new(rows.len(), groups.len(), Rng::new(seed, index, Purpose::Shuffles));
+        let detours = detours(&member.tree, &block, &leaves, &group_of, &shuffle);
+        let key = |Detour { row, donor, group, .. }: Detour, feature: usize| {
+            block.row(select_unpredictable(group_of[feature] == group, donor, row) as usize)
+                [feature]
+        };
+        let mut ends = vec![0; detours.len()];
+        block.travel(&member.tree, |trip| (detours[trip], detours[trip].start), key, &mut ends);
+
+        for (detour, end) in detours.iter().zip(ends) {
+            let rises = output.chunks_mut(1 + n_classes).nth(detour.group as usize);
+            rises.into_iter().for_each(|rises| {
+                judge.add(detour.row as usize, [leaves[detour.row as usize], end], rises)
+            });
         }
+        output.chunks_mut(1 + n_classes).for_each(|rises| judge.average(rises));
         Ok(())
     })
 }
 
-/// For each group, the rows whose path tests it, each with the first node that does.
-/// Only those need to travel again, and only from there.
-fn trips_by_group(
-    tree: &Tree,
-    leaves: &[u32],
-    groups_of: &[Vec<usize>],
-    n_groups: usize,
-) -> Vec<Vec<(u32, u32)>> {
-    // Each node points into linked lists of (group, its first node, next link), shared with its
-    // ancestors. Link 0 is the end.
-    let mut links = vec![(0, 0, 0)];
-    let mut heads = vec![0; tree.nodes().len()];
-    fn walk(links: &[(usize, u32, usize)], head: usize) -> impl Iterator<Item = (usize, u32)> {
-        std::iter::successors(Some(head), |&link| Some(links[link].2))
-            .take_while(|&link| link > 0)
-            .map(|link| (links[link].0, links[link].1))
-    }
-    for id in tree.splits_in_order() {
-        let (node, mut head) = (tree.nodes()[id as usize], heads[id as usize]);
-        for &group in &groups_of[node.feature()] {
-            if walk(&links, head).all(|(earlier, _)| earlier != group) {
-                links.push((group, id, head));
-                head = links.len() - 1;
-            }
+/// One random order of the rows, which each group enters at a place of its own.
+struct Shuffle {
+    /// The order, twice over.
+    order: Vec<u32>,
+    shifts: Vec<u32>,
+}
+
+impl Shuffle {
+    fn new(n_rows: usize, n_groups: usize, mut rng: Rng) -> Self {
+        let mut order = Vec::from_iter(0..n_rows as u32);
+        rng.choose(&mut order, n_rows);
+        Self {
+            order: order.repeat(2),
+            shifts: (0..=n_groups).map(|_| rng.below(n_rows) as u32).collect(),
         }
-        heads[node.left() as usize..][..2].fill(head);
     }
-    let mut trips = vec![Vec::new(); n_groups];
+
+    #[inline]
+    fn donor(&self, row: u32, group: u32) -> u32 {
+        self.order[(row + self.shifts[group as usize]) as usize]
+    }
+}
+
+/// A row that leaves its path for node `start` when it has a group's cells from `donor`.
+#[derive(Clone, Copy, Default)]
+struct Detour {
+    row: u32,
+    donor: u32,
+    group: u32,
+    start: u32,
+}
+
+/// Most shuffles leave a row on its path, and the others need to be followed only from there.
+fn detours(
+    tree: &Tree,
+    block: &Block,
+    leaves: &[u32],
+    group_of: &[u32],
+    shuffle: &Shuffle,
+) -> Vec<Detour> {
+    let (parents, mut detours, mut path) = (tree.parents(), Vec::new(), Vec::new());
+    // The last row that each group has sent astray.
+    let mut strayed = vec![u32::MAX; shuffle.shifts.len()];
+    let mut n_detours = 0;
     for (row, &leaf) in (0..).zip(leaves) {
-        walk(&links, heads[leaf as usize]).for_each(|(group, id)| trips[group].push((row, id)));
+        path.clear();
+        path.extend(
+            std::iter::successors(Some(leaf), |&id| Some(parents[id as usize]))
+                .take_while(|&id| id > 0),
+        );
+        if detours.len() < n_detours + path.len() {
+            detours.resize(2 * (n_detours + path.len()), Detour::default());
+        }
+        let mut node = tree.nodes()[0];
+        for &next in path.iter().rev() {
+            let group = group_of[node.feature()];
+            let donor = shuffle.donor(row, group);
+            let goes_right =
+                tree.sends_right::<OR_FACTORS>(node, block.row(donor as usize)[node.feature()]);
+            let (start, strayed) =
+                (node.left() + u32::from(goes_right), &mut strayed[group as usize]);
+            // Every step is written and few are kept: a branch would often be mispredicted.
+            detours[n_detours] = Detour { row, donor, group, start };
+            n_detours += usize::from((start != next) & (*strayed != row));
+            *strayed = select_unpredictable(start != next, row, *strayed);
+            node = tree.nodes()[next as usize];
+        }
     }
-    trips
+    detours.truncate(n_detours);
+    detours
 }
 
 /// The losses of one tree on its left-out rows.
@@ -141,19 +166,20 @@ impl<'a> Judge<'a> {
         Self { predictions, rows: rows.iter().map(describe).collect(), totals, regrets }
     }
 
-    /// `moves` are rows, each with its old and its new leaf.
-    fn mean_rises(&self, moves: impl Iterator<Item = (usize, u32, u32)>, rises: &mut [f64]) {
-        let is_regression = rises.len() == 1;
-        for (row, before, after) in moves {
-            let [label, weight] = self.rows[row];
-            let [before, after] = [before, after].map(|id| self.predictions[id as usize]);
-            if is_regression {
-                rises[0] += weight * ((label - after).powi(2) - (label - before).powi(2));
-            } else {
-                let regret = |vote: f64| self.regrets.of(label as usize, vote as usize);
-                rises[1 + label as usize] += weight * (regret(after) - regret(before));
-            }
+    /// Adds what a row loses by moving from one leaf to another.
+    #[inline]
+    fn add(&self, row: usize, leaves: [u32; 2], rises: &mut [f64]) {
+        let [label, weight] = self.rows[row];
+        let [before, after] = leaves.map(|id| self.predictions[id as usize]);
+        if let [rise] = rises {
+            *rise += weight * ((label - after).powi(2) - (label - before).powi(2));
+        } else {
+            let regret = |vote: f64| self.regrets.of(label as usize, vote as usize);
+            rises[1 + label as usize] += weight * (regret(after) - regret(before));
         }
+    }
+
+    fn average(&self, rises: &mut [f64]) {
         rises[0] = rises.iter().sum();
         rises.iter_mut().zip(&self.totals).for_each(|(rise, total)| *rise /= total);
     }

@@ -38,22 +38,13 @@ impl Loss {
                 Self::Absolute => rows.fill(|y, score| pinball(score - y, 1.0, 1.0)),
                 Self::Quantile(q) => rows.fill(|y, score| pinball(score - y, 1.0 - q, q)),
                 Self::Huber(_) => rows.fill(|y, score| huber(score - y, bends)),
-                Self::Tweedie(1.0) => rows.fill(
-                    #[inline(always)]
-                    |y, score| poisson(y, score),
-                ),
-                Self::Tweedie(2.0) => rows.fill(
-                    #[inline(always)]
-                    |y, score| gamma(y, score),
-                ),
+                Self::Tweedie(1.0) => rows.fill(poisson),
+                Self::Tweedie(2.0) => rows.fill(gamma),
                 Self::Tweedie(power) => rows.fill(
                     #[inline(always)]
                     |y, score| tweedie(y, score, power),
                 ),
-                Self::Logistic => rows.fill(
-                    #[inline(always)]
-                    |y, score| logistic(y, score),
-                ),
+                Self::Logistic => rows.fill(logistic),
                 Self::Softmax => rows.softmax(),
             },
         );

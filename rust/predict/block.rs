@@ -71,12 +71,6 @@ impl Block {
         &self.keys[row * self.n_features..][..self.n_features]
     }
 
-    /// Replaces a cell by a key that came from the same column of the block.
-    #[inline]
-    pub fn set(&mut self, row: usize, feature: usize, key: Key) {
-        self.keys[row * self.n_features + feature] = key;
-    }
-
     /// The id of the leaf that each row reaches in `tree`.
     #[inline]
     pub fn leaf_ids(&mut self, tree: &Tree) -> &[u32] {
@@ -95,16 +89,27 @@ impl Block {
         start: impl Fn(usize) -> (usize, u32),
         leaves: &mut [u32],
     ) {
+        self.travel(tree, start, |row, feature| self.keys[row * self.n_features + feature], leaves);
+    }
+
+    /// As [`Self::finish_trips`], for travellers whose every `key` is one of the block's.
+    #[inline]
+    pub fn travel<R: Copy>(
+        &self,
+        tree: &Tree,
+        start: impl Fn(usize) -> (R, u32),
+        key: impl Fn(R, usize) -> Key,
+        leaves: &mut [u32],
+    ) {
         if leaves.is_empty() {
             return;
         }
-        let key = |row, feature| self.keys[row * self.n_features + feature];
         if tree.tests_factors() {
-            descend::<OR_FACTORS>(tree, start, key, leaves);
+            descend::<OR_FACTORS, _>(tree, start, key, leaves);
         } else if self.has_missing {
-            descend::<OR_MISSING>(tree, start, key, leaves);
+            descend::<OR_MISSING, _>(tree, start, key, leaves);
         } else {
-            descend::<NUMBERS>(tree, start, key, leaves);
+            descend::<NUMBERS, _>(tree, start, key, leaves);
         }
     }
 
@@ -124,7 +129,7 @@ impl Block {
 /// Fills `leaves` with the ids that some `rows` reach, reading only the cells on their way.
 pub fn leaf_ids_in_place(table: &Table, rows: Range<usize>, tree: &Tree, leaves: &mut Vec<u32>) {
     leaves.resize(rows.len(), 0);
-    descend::<OR_FACTORS>(
+    descend::<OR_FACTORS, _>(
         tree,
         |trip| (rows.start + trip, 0),
         |row, feature| table.key(row, feature),
@@ -133,10 +138,10 @@ pub fn leaf_ids_in_place(table: &Table, rows: Range<usize>, tree: &Tree, leaves:
 }
 
 /// A lane whose row has arrived takes the next trip, so deep rows hold up no others.
-fn descend<const CASES: Cases>(
+fn descend<const CASES: Cases, R: Copy>(
     tree: &Tree,
-    start: impl Fn(usize) -> (usize, u32),
-    key: impl Fn(usize, usize) -> Key,
+    start: impl Fn(usize) -> (R, u32),
+    key: impl Fn(R, usize) -> Key,
     leaves: &mut [u32],
 ) {
     let (nodes, n_trips) = (tree.nodes(), leaves.len());

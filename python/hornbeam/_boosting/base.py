@@ -45,6 +45,7 @@ class GradientBoosting(Ensemble):
         "inner split, and then fits all rows.",
         positional=True,
     )
+    loss: Any = setting(None, "Each subclass has its own.")
     learning_rate: float | Auto = setting("auto", f"Multiplies each tree's steps. {_TUNED} 0.1.")
     max_depth: Any = setting(
         "auto", f"The depth of each tree. {_TUNED} 6, unless leaves are limited."
@@ -124,7 +125,7 @@ class GradientBoosting(Ensemble):
                 data.class_weight,
                 "_val",
             )
-            losses.check_domain(self.get_params()["loss"], self._loss(data), validation, "y_val")
+            losses.check_domain(self.loss, self._loss(data), validation, "y_val")
         elif y_val is not None or sample_weight_val is not None:
             raise ValueError("y_val and sample_weight_val need X_val.")
 
@@ -266,7 +267,7 @@ class GradientBoosting(Ensemble):
 
         return Trainer(
             lambda rows: self._core_settings(resolve(rows), fixed["loss"], rows) | fixed,
-            function if callable(function := self.get_params()["loss"]) else None,
+            self.loss if callable(self.loss) else None,
             None if self.scoring is None else read_metric(self.scoring),
             _checks.limit("n_iter_no_change", resolve(data)["n_iter_no_change"], 1),
             _checks.n_jobs(self.n_jobs),
@@ -304,7 +305,7 @@ class GradientBoosting(Ensemble):
         )
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
-        history, loss = self.history_, self.get_params()["loss"]
+        history, loss = self.history_, self.loss
         leaves = self._fitted.native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=1) + 1
         tried = f" (the best of {len(history)})" if history.shape[1] > 1 else ""
         facts = {

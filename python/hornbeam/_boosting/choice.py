@@ -53,7 +53,7 @@ def train(
         max_rounds = min(max_rounds, _ROUNDS_FOR_TOO_FEW_ROWS)
     tried = trainers if validation else trainers[:1]
     choice, outcome = _best(
-        [t.fit(data, max_rounds, validation, earlier and earlier.native) for t in tried]
+        [t.fit(data, max_rounds, validation, earlier.native if earlier else None) for t in tried]
     )
     history = outcome.history if earlier is None else _continued(earlier, outcome.history)
     predictions = None

@@ -60,8 +60,10 @@ class Trainer:
         )
 
     def cross_validate(self, data: TrainingSet, folds: Folds, max_rounds: int) -> Outcome:
-        # Processes that share a fit must keep the levels that they agreed on.
-        split = (lambda *parts: tuple(map(data.take, parts))) if self.shared else data.split
+        def split(train: Array, test: Array) -> tuple[TrainingSet, TrainingSet]:
+            # Processes that share a fit must keep the levels that they agreed on.
+            return (data.take(train), data.take(test)) if self.shared else data.split(train, test)
+
         runs = [self._run(*split(train, test)) for train, test in folds]
         return self._advance(runs, max_rounds, is_judged=True)
 
@@ -80,8 +82,8 @@ class Trainer:
         job: BoostJob = {
             "kinds": data.schema.kinds(),
             "training": data.rows,
-            "validation": validation and validation.rows,
-            "judge": validation and self._judge(validation, settings["decision"]),
+            "validation": validation.rows if validation else None,
+            "judge": self._judge(validation, settings["decision"]) if validation else None,
             "settings": settings,
             "shared": self.shared and (self.shared[0], typical.rows),
             "custom": custom,

@@ -20,7 +20,7 @@ class Sparse:
         self.csc.sum_duplicates()
         self.csc.eliminate_zeros()
         self.shape: tuple[int, int] = self.csc.shape
-        self.n_rows = self.shape[0]
+        self.n_rows = int(self.shape[0])
         self.starts = np.ascontiguousarray(self.csc.indptr, dtype=np.int64)
         self.rows = np.ascontiguousarray(self.csc.indices, dtype=np.int32)
         self.values = np.ascontiguousarray(self.csc.data)

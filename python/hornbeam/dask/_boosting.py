@@ -28,7 +28,8 @@ _DONE = "done"
 def fit(model: GradientBoosting, parts: Parts) -> Fitted:
     if model.cv is not None or model.max_bins is None:
         raise ValueError(
-            "On a Dask table, boosting needs max_bins and takes no cv; set n_estimators='auto' or n_iter_no_change."
+            "On a Dask table, boosting needs max_bins and takes no cv; "
+            "set n_estimators='auto' or n_iter_no_change."
         )
     if not (
         _checks.is_integer(model.min_samples_leaf) and _checks.is_integer(model.min_samples_split)
@@ -36,10 +37,7 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
         raise ValueError("On a Dask table, min_samples_leaf and min_samples_split must be counts.")
     model._refuse_idle_settings(has_validation=False, has_groups=False)
     client, sample, holdings = parts.client, parts.sample(model), parts.by_worker()
-    own = type(model)(
-        **model.get_params(deep=False)
-        | {"random_state": _checks.seed(model.random_state), "progress": False}
-    )
+    own = model._copy(random_state=_checks.seed(model.random_state), progress=False)
 
     queue = require("distributed", "dask").Queue
     names = [f"hornbeam-{uuid.uuid4().hex}" for _ in range(1 + len(holdings))]
@@ -79,7 +77,7 @@ def _serve(inbox: Any, outboxes: list[Any], check: Any) -> dict[str, int]:
     """Adds up the workers' arrays until they finish. Counts the exchanges and the bytes sent up."""
     traffic = {"exchanges": 0, "bytes": 0}
     while True:
-        arrived = {}
+        arrived: dict[int, tuple[str, bytes]] = {}
         while len(arrived) < len(outboxes):
             try:
                 rank, dtype, data = inbox.get(timeout=_SECONDS_BETWEEN_CHECKS)

@@ -35,7 +35,8 @@ class Parts:
         )
         if not is_lazy or any(len(parts) != len(tables) for parts in others):
             raise ValueError(
-                "y and sample_weight must name columns of X, or be Dask collections with its partitions."
+                "y and sample_weight must name columns of X, "
+                "or be Dask collections with its partitions."
             )
         read = require("dask", "dask").delayed(_read, pure=False)
         pieces = client.compute(

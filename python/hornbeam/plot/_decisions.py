@@ -31,7 +31,7 @@ def roc(*data: Any, positive: Any = None, label: str | None = None, ax: Axes | N
     With a `label` it has one colour, so that several curves can share the axes.
     """
     table = metrics.cost_by_cutoff(*_truth_and(data, "predict_proba"), positive=positive)
-    ax, points = axes(ax, 5.4, 4.4), table[["false_positive_rate", "true_positive_rate"]].to_numpy()
+    ax, points = axes(ax, 5.8, 4.4), table[["false_positive_rate", "true_positive_rate"]].to_numpy()
     area = f"AUC {np.diff(-points[:, 0]) @ (points[1:, 1] + points[:-1, 1]) / 2:.3f}"
     if label is None:
         lines = require("matplotlib.collections", "plot").LineCollection(

@@ -138,7 +138,8 @@ def shap(
     values = shapley.to_frame(label).to_numpy()
     sizes = np.abs(values if row is None else values[[row]]).mean(axis=0)
     features = np.argsort(-sizes, kind="stable")[: _checks.integer("top", top, 1, 10**6)][::-1]
-    ax = axes(ax, 6.8, 1.2 + 0.34 * len(features))
+    ax = axes(ax, 6.8, max(2.8, 1.2 + 0.34 * len(features)))
+    ax.locator_params("x", nbins=6)
     ax.axvline(0, color=GREY, linewidth=0.8)
     if row is None:
         _swarms(ax, shapley, values, features)
@@ -175,7 +176,5 @@ def _swarms(ax: Axes, shapley: ShapValues, values: Any, features: Any) -> None:
             vmax=1,
             linewidths=0,
         )
-    bar = ax.figure.colorbar(
-        dots, ax=ax, label="Feature's value (grey: a level, or missing)", aspect=40
-    )
+    bar = ax.figure.colorbar(dots, ax=ax, label="Value (grey: not a number)", aspect=40)
     bar.set_ticks([0, 1], labels=["low", "high"])

@@ -124,7 +124,7 @@ def are_classifiers(models: Mapping[Any, Any]) -> bool:
     kinds = {is_classifier(model) for model in models.values()}
     if len(kinds) > 1:
         raise ValueError("models mixes classifiers and regressors.")
-    return kinds.pop()
+    return bool(kinds.pop())
 
 
 def read_metrics(scoring: Any, has_classes: bool) -> dict[str, Metric]:

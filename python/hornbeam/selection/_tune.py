@@ -182,7 +182,7 @@ def _by_fold(
         if "cp" in variant:
             model = (
                 whole._pruned(variant["cp"], None)
-                if isinstance(whole, Bagged)
+                if hasattr(whole, "_pruned")
                 else whole.prune(variant["cp"])
             )
         options = {}
