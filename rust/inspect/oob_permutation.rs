@@ -37,12 +37,11 @@ pub fn oob_permutation_losses(
     let all_rows = Block::of_all(table)?;
 
     by_tree(forest.trees(), groups.len() * (1 + n_classes), control, |index, member, output| {
-        let rows = bags.left_out(index);
+        let (mut rows, mut rng) = (bags.left_out(index), Rng::new(seed, index, Purpose::Shuffles));
+        let shuffle = Shuffle::new(&mut rows, groups.len(), &mut rng);
         let judge = Judge::new(member, target, &rows, &regrets);
         let mut block = all_rows.select(&rows);
         let leaves = block.leaf_ids(&member.tree).to_vec();
-        let shuffle =
-            Shuffle::new(rows.len(), groups.len(), Rng::new(seed, index, Purpose::Shuffles));
         let detours = detours(&member.tree, &block, &leaves, &group_of, &shuffle);
         let key = |Detour { row, donor, group, .. }: Detour, feature: usize| {
             block.row(select_unpredictable(group_of[feature] == group, donor, row) as usize)
@@ -62,26 +61,25 @@ pub fn oob_permutation_losses(
     })
 }
 
-/// One random order of the rows, which each group enters at a place of its own.
+/// With the rows in a random order, a rotation for each group is a shuffle that reads in sequence.
 struct Shuffle {
-    /// The order, twice over.
-    order: Vec<u32>,
+    n_rows: u32,
     shifts: Vec<u32>,
 }
 
 impl Shuffle {
-    fn new(n_rows: usize, n_groups: usize, mut rng: Rng) -> Self {
-        let mut order = Vec::from_iter(0..n_rows as u32);
-        rng.choose(&mut order, n_rows);
+    fn new(rows: &mut [u32], n_groups: usize, rng: &mut Rng) -> Self {
+        let n_rows = rng.choose(rows, rows.len()).len();
         Self {
-            order: order.repeat(2),
+            n_rows: n_rows as u32,
             shifts: (0..=n_groups).map(|_| rng.below(n_rows) as u32).collect(),
         }
     }
 
     #[inline]
     fn donor(&self, row: u32, group: u32) -> u32 {
-        self.order[(row + self.shifts[group as usize]) as usize]
+        let donor = row + self.shifts[group as usize];
+        donor.min(donor.wrapping_sub(self.n_rows))
     }
 }
 
