@@ -16,9 +16,8 @@ import sklearn.datasets
 import tables
 import xgboost
 from boosters import factors_of
-from compare import DEFAULT_DATA
 from sklearn.model_selection import train_test_split
-from tables import Split
+from tables import DEFAULT_DATA, Split
 
 MAX_ROWS = 40_000
 OWN = ["breast_cancer", "diabetes", "digits", "wine"]

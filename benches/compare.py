@@ -4,31 +4,22 @@ import argparse
 import platform
 import time
 import warnings
-from collections.abc import Callable
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
 
 import boosters
 import forests
 import pandas as pd
 import tables
-from tables import Fit
+from tables import DEFAULT_DATA, Fit, timed
 
 MODELS = forests.MODELS | boosters.MODELS
 TABLES = ["credit_default", "adult", "california_housing", "covertype"]
 PEERS = "catboost hessboost lightgbm scikit-learn scikit-learn-intelex xgboost xgboost-cpu ydf"
-DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared/data"
 PREDICTIONS_PER_FIT = 3
 SINGLE_ROWS = 30
 # Its symmetric trees are another kind of model, so its predictions are shown but not raced.
 OTHER_KIND = "CatBoost"
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
 
 
 def measure(

@@ -19,8 +19,9 @@ import pandas as pd
 import sklearn.ensemble
 import tables
 import xgboost
-from compare import DEFAULT_DATA, MODELS, timed
+from compare import MODELS
 from sklearn.model_selection import train_test_split
+from tables import DEFAULT_DATA, timed
 
 THREADS = 2
 Rows = Iterator[dict[str, Any]]

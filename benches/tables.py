@@ -1,6 +1,7 @@
-"""The benchmark's tables, split 80/20."""
+"""The benchmark's tables, split 80/20, and its stopwatch."""
 
 import json
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
+DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared/data"
 MNIST_ROWS = 31_500
 SYNTHETIC_ROWS = {"synthetic_100k": 10**5, "synthetic_1m": 10**6, "synthetic_10m": 10**7}
 WITH_GAPS = "credit_30%_missing"
@@ -84,3 +86,9 @@ def _synthetic(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     score = X[:, :6] @ np.linspace(1, 0.3, 6) + X[:, 6] * X[:, 7] + np.sin(2 * X[:, 8])
     score += np.abs(X[:, 9]) - 0.8 + (X[:, 10] > 0.5) * X[:, 11]
     return X, score + rng.logistic(size=n_rows) > 0
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result

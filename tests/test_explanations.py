@@ -113,9 +113,8 @@ def test_quantiles_are_those_of_the_leaves_draws(settings):
     for row in range(30):
         near = (leaves == leaves[row]) * model.in_bag_counts() * weights[:, None]
         near = (near / near.sum(axis=0)).sum(axis=1)
-        expected = np.quantile(
-            SCORE[near > 0], shares, weights=near[near > 0], method="inverted_cdf"
-        )
+        below = pd.Series(near, SCORE)[near > 0].sort_index().cumsum() / near.sum()
+        expected = [below.index[below >= share - 1e-12][0] for share in shares]
         np.testing.assert_array_equal(found[row], expected)
 
 

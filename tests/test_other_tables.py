@@ -88,6 +88,7 @@ SAVINGS = {
     ),
     "case": (lambda f: every_other("level", str.upper)(f).to_csv(index=False), "spaces or case"),
     "blank lines": (lambda f: f.to_csv(index=False).replace("\n", "\n\n"), None),
+    "trailing separator": (lambda f: f.to_csv(index=False).replace("\n", ",\n"), None),
     "empty rows": (
         lambda f: f.to_csv(index=False) + "," * (f.shape[1] - 1) + "\n",
         "missing .* in 1 row",

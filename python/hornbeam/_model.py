@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 
 from hornbeam import _checks, _importance
 from hornbeam._data.arguments import read_column
@@ -207,11 +207,14 @@ class Model(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _html_repr(self) -> str:
-        """The hook behind scikit-learn's notebook display."""
+    def _repr_html_(self) -> str:
+        """A fitted model shows its summary in a notebook, and any other scikit-learn's diagram."""
         if self.__sklearn_is_fitted__():
             return self.summary()._repr_html_()
-        return str(super()._html_repr())  # type: ignore[no-untyped-call]
+        return str(estimator_html_repr(self))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     @property
     def _fitted(self) -> Fitted:

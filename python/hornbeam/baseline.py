@@ -61,12 +61,15 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         design = make_column_transformer(
             (numbers, ~has_levels), (OneHotEncoder(handle_unknown="ignore"), has_levels)
         )
-        # This much of a penalty only keeps redundant and separating columns finite.
         pipeline = make_pipeline(
-            design, LogisticRegression(C=1e6, solver="newton-cg", tol=1e-8, max_iter=1000)
+            design, LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=1000)
+        )
+        # Against weights this large, the penalty only keeps redundant columns' coefficients finite.
+        weights = 1e6 * (
+            np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.mean()
         )
         self.pipeline_ = pipeline.fit(
-            _finite(data.cells), data.y, logisticregression__sample_weight=data.weights
+            _finite(data.cells), data.y, logisticregression__sample_weight=weights
         )
         self.classes_, self.n_features_in_ = data.classes, data.schema.n_columns
         self._schema, self._decision = data.schema, decision

@@ -8,6 +8,7 @@ use super::planter::{Approach, Planter};
 use super::{Forest, Job};
 use crate::data::{CodedTable, Labels, Table, Target};
 use crate::error::{Error, Result};
+use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
 use crate::predict::Decision;
@@ -45,6 +46,7 @@ impl AdaBoost {
             return Err(Error::Invalid("AdaBoost needs classes".into()));
         };
         let coded = CodedTable::new(table, control)?;
+        ensure_room(coded.n_rows * (128 + 8 * n_classes))?;
         let mut state = State::new(&job.target, classes, *n_classes);
         let (mut members, mut errors) = (Vec::new(), Vec::new());
         let mut failures = 0;

@@ -151,7 +151,7 @@ def _factorize(name: Hashable, column: "pd.Series[Any]") -> tuple[Array, list[An
         levels = array.categories.tolist()
         return codes, [levels[index] for index in present[is_level].tolist()]
     try:
-        codes, values = pd.factorize(array)
+        codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {name!r} holds lists, dicts or the like. Each cell of the X argument must be "

@@ -97,7 +97,9 @@ def _refuse_unlikely_classes(labels: Array, n_rows: int) -> None:
 
 def class_indices(setting: str, labels: Iterable[Any], classes: Array) -> list[int]:
     """The positions in `classes` of the labels that a setting names."""
-    index_of = {label: index for index, label in enumerate(pd.Series(classes).tolist())}
+    # NumPy and pandas give dates different types, and a user may have either.
+    forms = (classes.tolist(), pd.Series(classes).tolist())
+    index_of = {label: index for form in forms for index, label in enumerate(form)}
     labels = list(labels)
     if unknown := [label for label in labels if label not in index_of]:
         raise ValueError(

@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, and how to find them in another table."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,9 @@ class Schema:
         }
         if features is not None:
             positions = select("features", features, labels, n_columns)
+        elif labels and re.fullmatch(r"Unnamed: \d+", str(labels[-1])) and n_columns > 1:
+            # What read_csv makes of a separator at the end of each line would change the draws.
+            positions = positions[:-1] if column_at(table, -1).isna().all() else positions
         positions = [position for position in positions if position not in side_columns.values()]
         if not positions:
             raise ValueError("features is empty; name at least one column, or use None.")
