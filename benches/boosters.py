@@ -29,7 +29,13 @@ def _predictor(model: Any, data: Split) -> Predict:
 
 def fit_hornbeam(data: Split, threads: int, seed: int, **extra: Any) -> Predict:
     model = _estimator(hb, "GradientBoosting", data)(
-        ROUNDS, max_depth=DEPTH, learning_rate=RATE, n_jobs=threads, random_state=seed, **extra
+        ROUNDS,
+        max_depth=DEPTH,
+        learning_rate=RATE,
+        n_jobs=threads,
+        min_child_weight=1,
+        random_state=seed,
+        **extra,
     )
     return _predictor(model.fit(data.X, data.y), data)
 

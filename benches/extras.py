@@ -91,7 +91,7 @@ def threads(folder: Path) -> Rows:
 
 
 def digits(folder: Path) -> Rows:
-    """Lab 2's digits, with settings found by a short search for a quick way to 96.5%."""
+    """Lab 2's digits, with coarse bins and few rounds as a quick way to 96.5% accuracy."""
     arrays = np.load(folder / "mnist.npz")
     X, X_test, y, y_test = train_test_split(
         arrays["X"][:42_000].astype(np.float32) / 255,

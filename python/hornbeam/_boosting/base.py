@@ -155,11 +155,13 @@ class GradientBoosting(Ensemble):
         settings = {name: value for name, value in chosen.items() if hasattr(self, name)}
         records = {"history": result.history, "seed": seed, "settings": settings}
         row_records: dict[str, Any] = {}
-        if result.held_out is not None and folds and not shared:
-            row_records["held_out"] = result.held_out
-        if result.held_out is not None and data.classes is None:
+        # In a shared fit, one process's held-out rows need not be typical.
+        held_out = None if shared else result.held_out
+        if held_out is not None and folds:
+            row_records["held_out"] = held_out
+        if held_out is not None and data.classes is None:
             judged = validation or data
-            predictions = result.held_out[judged.kept, 0]
+            predictions = held_out[judged.kept, 0]
             row_records |= noise.calibrate(judged, predictions, seed, _checks.n_jobs(self.n_jobs))
         self._state = Fitted(
             result.model, data.schema, data.classes, data.dropped, records, row_records
