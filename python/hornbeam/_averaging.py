@@ -34,6 +34,7 @@ class AveragingModel(Model):
                 ),
                 "max_bins": _checks.limit("max_bins", self.max_bins, 2),
                 "random_splits": False,
+                "draws_once": False,
                 "discount_levels": False,
             },
             "cp": None,

@@ -12,7 +12,11 @@ from hornbeam._pruning import CP
 
 _MAX_FEATURES = (
     "The features drawn at each split, out of the tree's: a count, a share, 'sqrt', 'log2', or "
-    "None for all. A node draws on past this number until one of them offers a split."
+    "None for all."
+)
+_KEEP_DRAWING = (
+    "Whether a node draws more features until one offers a split, as in scikit-learn. "
+    "False makes it a leaf, as in R."
 )
 _GRID = (
     "None draws a threshold anywhere in the node's range; a count, from a grid of as many steps."
@@ -37,6 +41,12 @@ class _Bagging(Bagged):
 
 class _Forest(Bagged):
     max_features: float | str | None
+    keep_drawing: bool
+
+    def _settings(self, data: TrainingSet) -> dict[str, Any]:
+        settings = super()._settings(data)
+        settings["rules"]["draws_once"] = not _checks.flag("keep_drawing", self.keep_drawing)
+        return settings
 
     def _features_per_split(self, per_tree: int) -> int:
         return _checks.feature_count("max_features", self.max_features, per_tree)
@@ -75,6 +85,7 @@ class RandomForestClassifier(BaggedClassifier, _Forest):
     """Classification trees on bootstrap samples, with features drawn at each split."""
 
     max_features: float | str | None = setting("sqrt", _MAX_FEATURES)
+    keep_drawing: bool = setting(True, _KEEP_DRAWING)
 
 
 @documented
@@ -83,6 +94,7 @@ class RandomForestRegressor(BaggedRegressor, _Forest):
     """Regression trees on bootstrap samples, with features drawn at each split."""
 
     max_features: float | str | None = setting(1 / 3, _MAX_FEATURES)
+    keep_drawing: bool = setting(True, _KEEP_DRAWING)
 
 
 @documented
@@ -91,6 +103,7 @@ class ExtraTreesClassifier(BaggedClassifier, _ExtraTrees):
     """Classification trees on all rows, in which each drawn feature offers one random split."""
 
     max_features: float | str | None = setting("sqrt", _MAX_FEATURES)
+    keep_drawing: bool = setting(True, _KEEP_DRAWING)
     max_bins: int | None = setting(None, _GRID)
     bootstrap: bool = setting(False, BOOTSTRAP)
 
@@ -101,5 +114,6 @@ class ExtraTreesRegressor(BaggedRegressor, _ExtraTrees):
     """Regression trees on all rows, in which each drawn feature offers one random split."""
 
     max_features: float | str | None = setting(1 / 3, _MAX_FEATURES)
+    keep_drawing: bool = setting(True, _KEEP_DRAWING)
     max_bins: int | None = setting(None, _GRID)
     bootstrap: bool = setting(False, BOOTSTRAP)

@@ -40,6 +40,8 @@ pub struct SplitRules {
     pub max_bins: Option<u32>,
     /// Whether each feature offers one random split rather than its best.
     pub random_splits: bool,
+    /// Whether a node is a leaf if its drawn features offer no split, rather than drawing on.
+    pub draws_once: bool,
     /// Whether a factor of many levels is charged for what they would gain by chance.
     pub discount_levels: bool,
 }

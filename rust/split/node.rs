@@ -38,7 +38,7 @@ pub struct Problem<'a> {
 pub struct FeatureDraw {
     /// The features.
     pub features: Vec<u32>,
-    /// How many a node tries. It goes on past that number until one of them offers a split.
+    /// How many a node tries. Unless it draws once, it goes on until one offers a split.
     pub per_split: usize,
     /// Shuffles the features at each node, and draws random splits.
     pub rng: Option<Rng>,
@@ -122,7 +122,8 @@ impl FeatureSearch<'_> {
         let mut best: Option<(u32, Offer)> = None;
         for n_tried in 0..draw.features.len() {
             let to_beat = best.map_or(f64::NEG_INFINITY, |(_, offer)| offer.gain);
-            if (n_tried >= draw.per_split && best.is_some()) || to_beat >= perfect_gain {
+            let may_stop = best.is_some() || rules.draws_once;
+            if (n_tried >= draw.per_split && may_stop) || to_beat >= perfect_gain {
                 break;
             }
             let feature = match &mut draw.rng {
