@@ -1,6 +1,6 @@
 //! Seeded random numbers whose streams never change between versions or platforms.
 
-use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
+use rand_xoshiro::rand_core::{Rng as Generator, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 /// What a stream is used for. Separate streams let a bag be redrawn without regrowing its tree.
@@ -16,7 +16,18 @@ pub enum Purpose {
 
 /// One stream of random numbers.
 #[derive(Clone)]
-pub struct Rng(Xoshiro256PlusPlus);
+pub struct Rng<G = Xoshiro256PlusPlus>(G);
+
+/// A stream that costs nothing to start, so that each node can have its own.
+pub type NodeRng = Rng<SplitMix64>;
+
+impl NodeRng {
+    /// The stream of a node with this seed.
+    #[inline]
+    pub fn of_node(seed: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(seed))
+    }
+}
 
 impl Rng {
     /// The stream for one purpose in one tree of the model with the given seed.
@@ -25,7 +36,9 @@ impl Rng {
         let tree_seed = mix(mix(seed).wrapping_add(tree as u64));
         Self(Xoshiro256PlusPlus::seed_from_u64(tree_seed ^ purpose as u64))
     }
+}
 
+impl<G: Generator> Rng<G> {
     /// 64 random bits.
     #[inline]
     pub fn bits(&mut self) -> u64 {

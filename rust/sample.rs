@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Target;
 use crate::error::{Result, ensure};
+use crate::kernels::{Cpu, lane_sums};
 use crate::limits::MAX_ROWS;
 use crate::rng::Rng;
 
@@ -58,7 +59,9 @@ impl<'a> Sampler<'a> {
     pub fn draw(&self, rng: &mut Rng) -> Vec<u32> {
         let mut counts = vec![0; self.n_units];
         for (units, &draws) in self.units_by_stratum.iter().zip(&self.sampling.draws) {
-            if self.sampling.replace {
+            if self.sampling.replace && units.len() == self.n_units {
+                (0..draws).for_each(|_| counts[rng.below(units.len())] += 1);
+            } else if self.sampling.replace {
                 (0..draws).for_each(|_| counts[units[rng.below(units.len())] as usize] += 1);
             } else {
                 let mut units = units.clone();
@@ -99,6 +102,15 @@ impl Bag<'_> {
     pub fn weight(&self, row: u32) -> f64 {
         let count = f64::from(self.counts[row as usize]);
         self.target.weights.as_ref().map_or(count, |weights| count * weights[row as usize])
+    }
+
+    /// The weight of all draws.
+    pub fn total_weight(&self, cpu: Cpu) -> f64 {
+        let weights = self.target.weights.as_deref();
+        cpu.vectorize(
+            #[inline(always)]
+            || lane_sums(self.counts, weights, |count, weight| [f64::from(count) * weight])[0],
+        )
     }
 
     /// The number of draws among `rows`.

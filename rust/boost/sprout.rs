@@ -195,7 +195,7 @@ impl Round<'_> {
     /// Puts the round's share of a shard's rows in the bag, the same for each of its trees.
     fn draw(&self, range: Range<usize>, rows: &mut BagRows) {
         let BoostSettings { subsample, seed, .. } = *self.settings;
-        let BagRows { learners, passengers } = rows;
+        let BagRows { learners, passengers, .. } = rows;
         learners.restart(|drawn| {
             drawn.extend(range.start as u32..range.end as u32);
             passengers.restart(|left_out| {

@@ -1,6 +1,7 @@
 //! Class weights by bin: a matrix where that is small, and otherwise each bin's list of rows.
 
-use super::{COPIES, copy_stride, for_each_in_turn};
+use super::Slots;
+use super::tally::Tally;
 
 /// A row's weight and its class, numbered within the node.
 pub(super) type Item = (f64, u32);
@@ -9,46 +10,30 @@ pub(super) type Item = (f64, u32);
 pub(super) struct ClassBins {
     /// The length of a row of `matrix`, or 0 while the lists are in use.
     width: usize,
-    matrix: Vec<f64>,
+    matrix: Tally<1>,
     /// Bin `i` lists `items[starts[i]..starts[i + 1]]`.
     starts: Vec<u32>,
     items: Vec<Item>,
 }
 
 impl ClassBins {
-    pub(super) fn fill_matrix(
-        &mut self,
-        slots: &[u32],
-        rows: &[Item],
-        n_bins: usize,
-        width: usize,
-    ) {
-        let size = n_bins * width;
-        let stride = copy_stride(size / 2, slots.len()).min(1) * size;
+    pub(super) fn fill_matrix(&mut self, slots: Slots, rows: &[Item], n_bins: usize, width: usize) {
         self.width = width;
-        self.matrix.clear();
-        self.matrix.resize(size + (COPIES - 1) * stride, 0.0);
-        let matrix = self.matrix.as_mut_slice();
-        for_each_in_turn(slots, rows, stride, |copy, slot, (weight, class)| {
-            matrix[copy + slot * width + class as usize] += weight;
-        });
-        let (first, others) = matrix.split_at_mut(size);
-        for copy in others.chunks_exact(size) {
-            first.iter_mut().zip(copy).for_each(|(sum, weight)| *sum += weight);
-        }
+        self.matrix
+            .fill((n_bins, width), (slots, rows), |(weight, class)| (class as usize, [weight]));
     }
 
-    pub(super) fn fill_lists(&mut self, slots: &[u32], rows: &[Item], n_bins: usize) {
+    pub(super) fn fill_lists(&mut self, slots: Slots, rows: &[Item], n_bins: usize) {
         self.width = 0;
         self.starts.clear();
         self.starts.resize(n_bins + 1, 0);
-        slots.iter().for_each(|&slot| self.starts[slot as usize] += 1);
+        slots.for_each(rows, |bin, _| self.starts[bin] += 1);
         (0..n_bins).for_each(|bin| self.starts[bin + 1] += self.starts[bin]);
-        self.items.resize(slots.len(), (0.0, 0));
-        for (&slot, &row) in slots.iter().zip(rows) {
-            self.starts[slot as usize] -= 1;
-            self.items[self.starts[slot as usize] as usize] = row;
-        }
+        self.items.resize(slots.count(), (0.0, 0));
+        slots.for_each(rows, |bin, row| {
+            self.starts[bin] -= 1;
+            self.items[self.starts[bin] as usize] = row;
+        });
     }
 
     pub(super) fn is_matrix(&self) -> bool {
@@ -57,7 +42,7 @@ impl ClassBins {
 
     #[inline]
     pub(super) fn matrix_row(&self, bin: u32) -> &[f64] {
-        &self.matrix[bin as usize * self.width..][..self.width]
+        self.matrix.cells[bin as usize * self.width..][..self.width].as_flattened()
     }
 
     /// Calls `visit` with parts of a bin's weight and their classes. A class may come repeatedly.
@@ -69,6 +54,15 @@ impl ClassBins {
         } else {
             let list = self.starts[bin as usize] as usize..self.starts[bin as usize + 1] as usize;
             self.items[list].iter().for_each(|&(weight, class)| visit(class as usize, weight));
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self, bin: u32) -> bool {
+        if self.is_matrix() {
+            self.matrix_row(bin).iter().fold(0, |bits, weight| bits | weight.to_bits()) == 0
+        } else {
+            self.starts[bin as usize] == self.starts[bin as usize + 1]
         }
     }
 

@@ -1,13 +1,15 @@
 //! Gini impurity and entropy for any number of classes.
 
-use fearless_simd::{Simd, f64x4};
+use fearless_simd::{Simd, f64x8};
 
 use super::class_bins::{ClassBins, Item};
-use super::{Bins, COPIES, Criterion, Impurity, rounder_for, sort_by_score};
-use crate::kernels::{Cpu, Cuts, Gain};
+use super::{Bins, Criterion, Impurity, Slots, rounder_for, sort_by_score};
+use crate::kernels::{Cpu, Cuts, FEW_ROWS, FewRows, Gain};
 
 /// Class weights are padded with zeros to a multiple of this, and added this many at a time.
 const BLOCK: usize = 4;
+/// Running sums of one class that take turns, so that no addition waits for the one before.
+const COPIES: usize = 4;
 
 /// The criterion of a node whose labels are classes. It counts only the classes in the node.
 pub struct ClassSums {
@@ -185,7 +187,7 @@ impl Gain for ClassSums {
     }
 
     #[inline(always)]
-    fn gains<S: Simd>(&self, _: f64x4<S>, _: f64x4<S>, gain: f64x4<S>) -> f64x4<S> {
+    fn gains<S: Simd>(&self, _: f64x8<S>, _: f64x8<S>, gain: f64x8<S>) -> f64x8<S> {
         gain
     }
 }
@@ -195,13 +197,34 @@ impl Criterion for ClassSums {
         self.impurity
     }
 
-    fn tally(&mut self, _: Cpu, slots: &[u32], n_bins: usize) {
+    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool {
+        few.restart(1.0);
+        // Each class's end at first, which filling it backwards turns into its start.
+        let mut places = [0u8; FEW_ROWS];
+        self.rows.iter().for_each(|&(_, class)| places[class as usize] += 1);
+        let mut end = 0;
+        for (place, total) in places.iter_mut().zip(&self.totals[..self.n_present]) {
+            end += *place;
+            *place = end;
+            few.groups.push((end.into(), total / self.weight));
+        }
+        few.ids.resize(ids.len(), 0);
+        few.items.resize(ids.len(), [0.0; 2]);
+        for (&id, &(weight, class)) in ids.iter().zip(&self.rows) {
+            places[class as usize] -= 1;
+            let place = usize::from(places[class as usize]);
+            (few.ids[place], few.items[place]) = (id, [weight; 2]);
+        }
+        self.measure == Impurity::Gini
+    }
+
+    fn tally(&mut self, _: Cpu, slots: Slots, n_bins: usize) {
         const MAX_CELLS: usize = 1 << 20;
 
         // A matrix cell is far cheaper than a listed row, unless it takes a logarithm.
         let cells_per_row = if self.measure == Impurity::Gini { 16 } else { 2 };
         let width = self.totals.len();
-        if n_bins * width <= MAX_CELLS.min(slots.len() * cells_per_row) {
+        if n_bins * width <= MAX_CELLS.min(slots.count() * cells_per_row) {
             self.bins.fill_matrix(slots, &self.rows, n_bins, width);
         } else {
             self.bins.fill_lists(slots, &self.rows, n_bins);
@@ -209,7 +232,7 @@ impl Criterion for ClassSums {
     }
 
     fn is_empty(&self, bin: u32) -> bool {
-        self.bins.weight(bin) == 0.0
+        self.bins.is_empty(bin)
     }
 
     fn sweep(&mut self, bins: impl Bins, cuts: &mut Cuts) {

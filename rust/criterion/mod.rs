@@ -7,13 +7,15 @@ mod class_bins;
 mod class_sums;
 mod impurity;
 mod moments;
+mod tally;
 
 pub use class_sums::ClassSums;
 pub use impurity::Impurity;
 pub use moments::Moments;
+pub use tally::Slots;
 
 use crate::data::Labels;
-use crate::kernels::{Cpu, Cuts, Gain};
+use crate::kernels::{Cpu, Cuts, FewRows, Gain};
 use crate::sample::Bag;
 
 /// The rows of one node, ready to be scored.
@@ -21,8 +23,11 @@ pub trait Criterion: Gain {
     /// The node's impurity times its weight, which no gain exceeds.
     fn impurity(&self) -> f64;
 
-    /// Adds up the node's `i`th row in bin `slots[i]`.
-    fn tally(&mut self, cpu: Cpu, slots: &[u32], n_bins: usize);
+    /// Lays out a small node, whose rows have these `ids`, unless its gain has another form.
+    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool;
+
+    /// Adds up the node's rows by bin.
+    fn tally(&mut self, cpu: Cpu, slots: Slots, n_bins: usize);
 
     /// Whether no row fell in a bin.
     fn is_empty(&self, bin: u32) -> bool;
@@ -105,37 +110,6 @@ impl Criteria {
 fn rounder_for(impurity: f64) -> f64 {
     const EXPONENT_BITS: u64 = 0x7FF << 52;
     f64::from_bits(impurity.to_bits() & EXPONENT_BITS) * f64::from(1 << 20)
-}
-
-/// How many copies of a histogram to fill in turn.
-const COPIES: usize = 4;
-
-/// The distance between copies of a histogram of `size` cells, or 0 for a single copy.
-///
-/// Consecutive additions to one cell wait for each other. Copies break that chain, and pay for
-/// their clearing and merging once there are several rows to a cell.
-#[inline]
-fn copy_stride(size: usize, n_rows: usize) -> usize {
-    if n_rows >= 8 * size + 32 { size } else { 0 }
-}
-
-/// Calls `add` with each row's slot and item, and the offset of the copy whose turn it is.
-#[inline(always)]
-fn for_each_in_turn<T: Copy>(
-    slots: &[u32],
-    items: &[T],
-    stride: usize,
-    mut add: impl FnMut(usize, usize, T),
-) {
-    let mut done = 0;
-    if stride > 0 {
-        let groups = slots.as_chunks::<COPIES>().0.iter().zip(items.as_chunks::<COPIES>().0);
-        done = groups.len() * COPIES;
-        for (slots, items) in groups {
-            (0..COPIES).for_each(|copy| add(copy * stride, slots[copy] as usize, items[copy]));
-        }
-    }
-    slots[done..].iter().zip(&items[done..]).for_each(|(&slot, &item)| add(0, slot as usize, item));
 }
 
 /// Sorts `bins` by a score, with ties in the order of the bins' numbers.

@@ -1,9 +1,10 @@
 //! Squared error, from a weight and a weighted sum per bin.
 
-use fearless_simd::{Simd, f64x4};
+use fearless_simd::{Simd, f64x8};
 
-use super::{Bins, COPIES, Criterion, copy_stride, for_each_in_turn, rounder_for, sort_by_score};
-use crate::kernels::{Cpu, Cuts, FEW_SLOTS, Gain};
+use super::tally::Tally;
+use super::{Bins, Criterion, Slots, rounder_for, sort_by_score};
+use crate::kernels::{Cpu, Cuts, FEW_SLOTS, FewRows, Gain};
 
 /// `[weight, weighted sum]`.
 type Pair = [f64; 2];
@@ -17,7 +18,7 @@ fn add(a: Pair, b: Pair) -> Pair {
 #[derive(Default)]
 pub struct Moments {
     rows: Vec<Pair>,
-    bins: Vec<Pair>,
+    bins: Tally<2>,
     weight: f64,
     mean: f64,
     scale: f64,
@@ -65,7 +66,7 @@ impl Gain for Moments {
     }
 
     #[inline(always)]
-    fn gains<S: Simd>(&self, left: f64x4<S>, right: f64x4<S>, left_sum: f64x4<S>) -> f64x4<S> {
+    fn gains<S: Simd>(&self, left: f64x8<S>, right: f64x8<S>, left_sum: f64x8<S>) -> f64x8<S> {
         let excess = left_sum - left * self.mean;
         excess * excess / (left * right) * (self.weight * self.scale)
     }
@@ -78,33 +79,33 @@ impl Criterion for Moments {
     }
 
     #[inline]
-    fn tally(&mut self, cpu: Cpu, slots: &[u32], n_bins: usize) {
-        self.bins.clear();
-        if n_bins <= FEW_SLOTS && slots.len() >= 24 {
-            return self.bins.extend(cpu.sum_by_slot(slots, &self.rows));
+    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool {
+        few.restart(self.scale);
+        few.ids.extend(ids);
+        few.items.extend(&self.rows[..ids.len()]);
+        few.groups.push((ids.len(), self.mean));
+        true
+    }
+
+    #[inline]
+    fn tally(&mut self, cpu: Cpu, slots: Slots, n_bins: usize) {
+        if let (Slots::Listed(slots), ..=FEW_SLOTS) = (slots, n_bins) {
+            self.bins.cells.clear();
+            return self.bins.cells.extend(cpu.sum_by_slot(slots, &self.rows));
         }
-        let stride = copy_stride(n_bins, slots.len());
-        self.bins.resize(n_bins + (COPIES - 1) * stride, [0.0; 2]);
-        let bins = self.bins.as_mut_slice();
-        for_each_in_turn(slots, &self.rows, stride, |copy, slot, row| {
-            bins[copy + slot] = add(bins[copy + slot], row);
-        });
-        for bin in 0..stride {
-            bins[bin] =
-                (1..COPIES).fold(bins[bin], |sum, copy| add(sum, bins[copy * stride + bin]));
-        }
+        self.bins.fill((n_bins, 1), (slots, &self.rows), |row| (0, row));
     }
 
     #[inline]
     fn is_empty(&self, bin: u32) -> bool {
-        self.bins[bin as usize][0] == 0.0
+        self.bins.cells[bin as usize][0] == 0.0
     }
 
     #[inline]
     fn sweep(&mut self, bins: impl Bins, cuts: &mut Cuts) {
         let mut left = [0.0; 2];
         for (cut, bin) in cuts.resize(bins.len()).iter_mut().zip(bins) {
-            left = add(left, self.bins[bin as usize]);
+            left = add(left, self.bins.cells[bin as usize]);
             *cut = left;
         }
     }
@@ -114,12 +115,14 @@ impl Criterion for Moments {
         cuts[0] = [0.0; 2];
         for subset in 1..cuts.len() {
             let lowest = bins[subset.trailing_zeros() as usize];
-            cuts[subset] = add(cuts[subset & (subset - 1)], self.bins[lowest as usize]);
+            cuts[subset] = add(cuts[subset & (subset - 1)], self.bins.cells[lowest as usize]);
         }
     }
 
     fn order_bins(&mut self, bins: &mut [u32]) {
-        sort_by_score(bins, |bin| self.bins[bin as usize][1] / self.bins[bin as usize][0]);
+        sort_by_score(bins, |bin| {
+            self.bins.cells[bin as usize][1] / self.bins.cells[bin as usize][0]
+        });
     }
 
     fn order_is_optimal(&self) -> bool {
@@ -128,7 +131,7 @@ impl Criterion for Moments {
 
     fn gain_of_separating(&mut self, bins: &[u32]) -> f64 {
         let gain_of = |&bin: &u32| {
-            let [weight, sum] = self.bins[bin as usize];
+            let [weight, sum] = self.bins.cells[bin as usize];
             let excess = sum - weight * self.mean;
             excess * excess / weight
         };

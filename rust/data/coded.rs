@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::ranks::{rank_by_sorting, rank_few};
-use super::{Binning, FeatureKind, Key, SparseCodes, Table};
+use super::{Binning, Coarse, FeatureKind, Key, SparseCodes, Table};
 use crate::error::{Result, ensure};
 use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedKeys};
 use crate::limits::MAX_ROWS;
@@ -49,6 +49,8 @@ pub struct CodedColumn {
     pub keys: Vec<Key>,
     /// Whether codes stand for bins, so that only their keys can be thresholds.
     pub is_binned: bool,
+    /// See [`CodedTable::coarsen`].
+    pub coarse: Option<Coarse>,
 }
 
 impl CodedColumn {
@@ -113,7 +115,7 @@ impl CodedColumn {
         if is_complete {
             keys.insert(0, Key::MISSING);
         }
-        Self { kind, stored, offset: is_complete.into(), keys, is_binned: false }
+        Self { kind, stored, offset: is_complete.into(), keys, is_binned: false, coarse: None }
     }
 
     /// The number of distinct values, missing aside.

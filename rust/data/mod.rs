@@ -2,6 +2,7 @@
 
 mod alike;
 mod bins;
+mod coarse;
 mod coded;
 mod fingerprint;
 mod key;
@@ -11,6 +12,7 @@ mod table;
 mod target;
 
 pub use bins::Binning;
+pub use coarse::{COARSE_BUCKETS, Coarse};
 pub(crate) use coded::with_codes;
 pub use coded::{CodedColumn, CodedTable, Codes};
 pub use key::{Key, threshold_between};

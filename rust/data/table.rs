@@ -152,6 +152,13 @@ impl<'a> Table<'a> {
         )
     }
 
+    /// The matrix, if one holds all features and none is a factor.
+    pub fn as_numbers(&self) -> Option<Matrix<'a>> {
+        let is_plain =
+            self.places.is_empty() && self.kinds.iter().all(|&kind| kind == FeatureKind::Ordered);
+        is_plain.then(|| self.matrices[0])
+    }
+
     /// A column's listed rows and their keys, if it is sparse enough to be kept so.
     pub(super) fn listed(&self, feature: usize) -> Option<(Vec<u32>, Vec<Key>)> {
         let (Matrix::Sparse(sparse), column) = self.place(feature) else { return None };

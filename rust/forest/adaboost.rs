@@ -102,7 +102,7 @@ impl AdaBoost {
         let drawn_by = target.weights.take_if(|_| self.resample);
         let counts = drawn_by.as_ref().map_or_else(|| vec![1; table.n_rows], |w| draw_by(w, rng));
         let planter = Planter::new((table, target), &job.settings, true, control)?;
-        let member = planter.grow(&counts, Approach::InOrder(features), false)?.member;
+        let member = planter.grow(&counts, Approach::InOrder(features), None)?.member;
         target.weights = drawn_by.or(target.weights.take());
         Ok(member)
     }

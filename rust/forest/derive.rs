@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::oob::batches;
 use super::{Forest, OutOfBag, Settings, Training};
 use crate::data::{Table, Target};
 use crate::error::{Error, Result, ensure};
@@ -93,12 +96,14 @@ impl Forest {
             let mut ids = vec![0; rows.len()];
             block.finish_trips(&member.tree, |trip| (rows[trip] as usize, 0), &mut ids);
             let leaves = ids.into_iter().map(|id| member.leaf_number(id) as u32);
-            Ok((member, Vec::from_iter(rows.into_iter().zip(leaves))))
+            Ok((member.clone(), Vec::from_iter(rows.into_iter().zip(leaves))))
         };
-        for_each_ordered(0..self.trees.members().len(), follow, |(member, left_out)| {
-            oob.add(member, &left_out, &self.settings);
-            Ok(())
-        })?;
+        for batch in batches(0..self.trees.members().len(), table.n_rows()) {
+            oob.add(
+                &batch.into_par_iter().map(follow).collect::<Result<Vec<_>>>()?,
+                &self.settings,
+            );
+        }
         Ok(oob)
     }
 }

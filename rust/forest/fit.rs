@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use super::oob::batches;
 use super::planter::{Approach, Planted, Planter};
 use super::{Bags, Forest, OutOfBag, Samples, Settings, Training};
-use crate::data::{CodedTable, Table, Target};
+use crate::data::{COARSE_BUCKETS, CodedTable, Table, Target};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_TREES;
 use crate::memory::ensure_room;
 use crate::parallel::{Control, for_each_ordered};
 use crate::sample::Sampling;
+use crate::split::SplitRules;
 
 /// About what a thread needs to grow a full tree, and what a node then takes with its statistics.
 const WORKSPACE_BYTES_PER_ROW: usize = 200;
@@ -47,7 +49,11 @@ impl Forest {
         job.validate(table)?;
         let Job { target, settings, sampling, first_tree, n_trees } = job;
         let n_rows = table.n_rows();
-        let coded = CodedTable::new(table, control)?;
+        let mut coded = CodedTable::new(table, control)?;
+        let SplitRules { max_bins, random_splits, .. } = settings.rules;
+        if max_bins >= Some(COARSE_BUCKETS) && !random_splits {
+            coded.coarsen();
+        }
         let bags = Bags::new(&settings, sampling.as_ref(), n_rows)?;
         let planter = Planter::new((&coded, &target), &settings, sampling.is_some(), control)?;
         let gathers_oob = settings.ensemble.is_some_and(|ensemble| ensemble.oob);
@@ -76,16 +82,16 @@ impl Forest {
                 Some(_) => Approach::Drawn { index },
                 None => Approach::InOrder((0..coded.columns.len() as u32).collect()),
             };
-            planter.grow(&bags.draw(index), approach, gathers_oob)
+            planter.grow(&bags.draw(index), approach, gathers_oob.then_some(table))
         };
         let (missing, mut n_nodes) = (members.len()..n_trees, 0);
-        let keep = |Planted { member, left_out, leaf_rows }| {
+        let mut keep = |Planted { member, left_out, leaf_rows }, opinions: &mut Vec<_>| {
             n_nodes += member.tree.nodes().len();
-            training.oob.iter_mut().for_each(|oob| oob.add(&member, &left_out, &settings));
             if let Some(samples) = &mut training.samples {
                 samples.by_tree.push(Arc::new(leaf_rows));
             }
             members.push(Arc::new(member));
+            opinions.extend(members.last().map(|member| (member.clone(), left_out)));
             control.advance(1);
             // The first trees show what the others will take, long before the memory runs out.
             let (n_new, n_left) = (members.len() - missing.start, n_trees - members.len());
@@ -96,7 +102,11 @@ impl Forest {
                 Ok(())
             }
         };
-        for_each_ordered(missing.clone(), grow, keep)?;
+        for batch in batches(missing.clone(), n_rows) {
+            let mut opinions = Vec::new();
+            for_each_ordered(batch, grow, |planted| keep(planted, &mut opinions))?;
+            training.oob.iter_mut().for_each(|oob| oob.add(&opinions, &settings));
+        }
         let forest = Self::new(table.kinds(), target.labels.n_classes(), settings, members);
         Ok(Self { training: Some(training), ..forest })
     }

@@ -1,14 +1,33 @@
 //! Out-of-bag results, added up tree by tree.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::quantiles::add_to_spread;
 use crate::data::Labels;
 use crate::error::Result;
+use crate::kernels::lane_sums;
 use crate::memory::try_buffer;
 use crate::model::{Member, Voting};
+use crate::predict::Decision;
 use crate::tree::Leaves;
+
+/// A tree, and the ascending rows that it left out, each with its leaf.
+pub(super) type Opinions = (Arc<Member>, Vec<(u32, u32)>);
+/// The rows that have been left out so far, and the sum of their errors.
+type Tally = [f64; 2];
+
+/// The `trees` in runs for [`OutOfBag::add`], which takes each in one pass through memory.
+pub(super) fn batches(trees: Range<usize>, n_rows: usize) -> impl Iterator<Item = Range<usize>> {
+    const TREES_TIMES_ROWS: usize = 1 << 22;
+
+    let length = (TREES_TIMES_ROWS / n_rows).max(8 * rayon::current_num_threads());
+    trees.clone().step_by(length).map(move |first| first..trees.end.min(first + length))
+}
 
 /// What the trees that left a row out say about it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,53 +76,124 @@ impl OutOfBag {
             && self.curve.len() == n_trees * (1 + n_classes.unwrap_or(0))
     }
 
-    /// Adds the next tree's opinion of the rows that it left out, each given with its leaf.
-    pub(super) fn add(&mut self, member: &Member, left_out: &[(u32, u32)], settings: &Settings) {
-        let width = self.labels.n_classes().unwrap_or(1);
-        let mut proba = vec![0.0; width];
-        for &(row, leaf) in left_out {
-            let (row, leaf) = (row as usize, leaf as usize);
-            self.counts[row] += 1;
-            let count = f64::from(self.counts[row]);
-            let sums = &mut self.sums[row * width..][..width];
-            if let Leaves::Means(leaves) = &member.leaves {
-                let earlier = [sums[0] / (count - 1.0).max(1.0), count - 1.0];
-                self.squares[row] += add_to_spread(leaves, leaf, earlier);
-            }
-            member.leaves.add_prediction(leaf, sums);
-            self.errors[row] = match &self.labels {
-                Labels::Numbers(numbers) => {
-                    let residual = numbers[row] - sums[0] / count;
-                    residual * residual
-                }
-                Labels::Classes { classes, .. } => {
-                    let votes = &mut self.votes[row * width..][..width];
-                    votes[member.prediction(leaf) as usize] += 1;
-                    for ((proba, &sum), &votes) in proba.iter_mut().zip(&*sums).zip(&*votes) {
-                        *proba = if settings.voting == Voting::Soft { sum } else { votes.into() }
-                            / count;
-                    }
-                    u8::from(settings.decision.decide(&proba) != classes[row]).into()
-                }
-            };
+    /// Adds the next trees' opinions of the rows that they left out.
+    pub(super) fn add(&mut self, trees: &[Opinions], settings: &Settings) {
+        // The parts depend on the table alone, so no sum depends on the number of threads.
+        const MAX_PARTS: usize = 32;
+
+        let (n_classes, width) = (self.labels.n_classes(), self.labels.n_classes().unwrap_or(1));
+        let length = self.counts.len().div_ceil(MAX_PARTS).max(16 * width).max(512);
+        let (mut votes, mut squares) =
+            (self.votes.chunks_mut(length * width), self.squares.chunks_mut(length));
+        let rows = self.counts.chunks_mut(length).zip(self.errors.chunks_mut(length));
+        let parts = rows.zip(self.sums.chunks_mut(length * width)).enumerate();
+        let parts = Vec::from_iter(parts.map(|(index, ((counts, errors), sums))| Part {
+            first_row: index * length,
+            labels: &self.labels,
+            settings,
+            counts,
+            sums,
+            votes: votes.next().unwrap_or_default(),
+            squares: squares.next().unwrap_or_default(),
+            errors,
+            proba: vec![0.0; width],
+        }));
+        let by_part: Vec<_> = parts.into_par_iter().map(|part| part.add(trees)).collect();
+
+        let sum = |a: Tally, b: Tally| [a[0] + b[0], a[1] + b[1]];
+        let total = |place: usize| by_part.iter().map(|part| part[place]).fold([0.0; 2], sum);
+        for tree in 0..trees.len() {
+            let tallies = Vec::from_iter((tree * width..(tree + 1) * width).map(total));
+            let overall = tallies.iter().copied().fold([0.0; 2], sum);
+            let shown = std::iter::once(overall).chain(tallies).take(1 + n_classes.unwrap_or(0));
+            self.curve.extend(shown.map(|[seen, errors]| errors / seen));
         }
-        self.extend_curve();
+    }
+}
+
+/// Consecutive rows, which stay in one thread's cache for a batch of trees.
+struct Part<'a> {
+    first_row: usize,
+    labels: &'a Labels,
+    settings: &'a Settings,
+    counts: &'a mut [u32],
+    sums: &'a mut [f64],
+    votes: &'a mut [u32],
+    squares: &'a mut [f64],
+    errors: &'a mut [f64],
+    proba: Vec<f64>,
+}
+
+impl Part<'_> {
+    /// Returns trees × classes: the tallies after each tree.
+    fn add(mut self, trees: &[Opinions]) -> Vec<Tally> {
+        let rows = self.first_row..self.first_row + self.counts.len();
+        let classes = match self.labels {
+            Labels::Classes { classes, .. } => &classes[rows.clone()],
+            Labels::Numbers(_) => &[],
+        };
+        let class_of = |place: usize| classes.get(place).map_or(0, |&class| usize::from(class));
+        let mut tallies = vec![[0u32; 2]; self.proba.len()];
+        for (place, (&count, &error)) in self.counts.iter().zip(&*self.errors).enumerate() {
+            tallies[class_of(place)][0] += u32::from(count > 0);
+            tallies[class_of(place)][1] += u32::from(error > 0.0);
+        }
+
+        let mut curve = Vec::with_capacity(trees.len() * tallies.len());
+        for (member, left_out) in trees {
+            let position = |end: usize| left_out.partition_point(|entry| (entry.0 as usize) < end);
+            let own = &left_out[position(rows.start)..position(rows.end)];
+            // A loop that does nothing else has many of these scattered reads under way at once.
+            if let Leaves::Means(leaves) = &member.leaves {
+                own.iter()
+                    .for_each(|&(_, leaf)| _ = std::hint::black_box(leaves.get(leaf as usize)));
+            }
+            for &(row, leaf) in own {
+                let place = row as usize - rows.start;
+                let [seen, wrong] = &mut tallies[class_of(place)];
+                *seen += u32::from(self.counts[place] == 0);
+                *wrong -= u32::from(self.errors[place] > 0.0);
+                self.add_opinion(member, leaf as usize, place);
+                *wrong += u32::from(self.errors[place] > 0.0);
+            }
+            let squares =
+                classes.is_empty().then(|| lane_sums(self.errors, None, |error, _| [error])[0]);
+            let tally = |&[seen, wrong]: &[u32; 2]| [seen.into(), squares.unwrap_or(wrong.into())];
+            curve.extend(tallies.iter().map(tally));
+        }
+        curve
     }
 
-    fn extend_curve(&mut self) {
-        let Labels::Classes { classes, n_classes } = &self.labels else {
-            let n_seen = self.counts.iter().filter(|&&count| count > 0).count();
-            return self.curve.push(self.errors.iter().sum::<f64>() / n_seen as f64);
-        };
-        // By class, the rows seen and the rows wrong.
-        let mut tallies = vec![[0u32; 2]; *n_classes];
-        for ((&class, &count), &error) in classes.iter().zip(&self.counts).zip(&self.errors) {
-            let [seen, wrong] = &mut tallies[usize::from(class)];
-            *seen += u32::from(count > 0);
-            *wrong += u32::from(error > 0.0);
+    #[inline]
+    fn add_opinion(&mut self, member: &Member, leaf: usize, place: usize) {
+        let (row, width) = (self.first_row + place, self.proba.len());
+        self.counts[place] += 1;
+        let count = f64::from(self.counts[place]);
+        let sums = &mut self.sums[place * width..][..width];
+        if let Leaves::Means(leaves) = &member.leaves {
+            let earlier = [sums[0] / (count - 1.0).max(1.0), count - 1.0];
+            self.squares[place] += add_to_spread(leaves, leaf, earlier);
         }
-        let overall = tallies.iter().fold([0, 0], |sum, part| [sum[0] + part[0], sum[1] + part[1]]);
-        let rate = |[seen, wrong]: [u32; 2]| f64::from(wrong) / f64::from(seen);
-        self.curve.extend(std::iter::once(overall).chain(tallies).map(rate));
+        member.leaves.add_prediction(leaf, sums);
+        self.errors[place] = match self.labels {
+            Labels::Numbers(numbers) => (numbers[row] - sums[0] / count).powi(2),
+            Labels::Classes { classes, .. } => {
+                let Settings { voting, decision, .. } = self.settings;
+                let votes = &mut self.votes[place * width..][..width];
+                votes[member.prediction(leaf) as usize] += 1;
+                let support =
+                    |k: usize| if *voting == Voting::Soft { sums[k] } else { votes[k].into() };
+                // A clear majority spares a look at many other classes.
+                let is_clear = width > 2
+                    && matches!(decision, Decision::Likeliest)
+                    && support(classes[row].into()) > 0.501 * count;
+                if is_clear {
+                    0.0
+                } else {
+                    (0..width).for_each(|class| self.proba[class] = support(class) / count);
+                    u8::from(decision.decide(&self.proba) != classes[row]).into()
+                }
+            }
+        };
     }
 }

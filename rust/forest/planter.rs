@@ -2,19 +2,23 @@
 
 use super::Settings;
 use super::quantiles::LeafRows;
-use crate::data::{CodedTable, Labels, Target};
+use crate::data::{CodedTable, Labels, Table, Target};
 use crate::error::Result;
 use crate::grow::{Order, grow};
 use crate::kernels::Cpu;
 use crate::model::Member;
 use crate::parallel::Control;
+use crate::predict::finish_trips_in_place;
 use crate::prune::{Pruning, Regrets};
 use crate::rng::{Purpose, Rng};
 use crate::sample::Bag;
 use crate::split::{
-    BagRows, FeatureDraw, NodeSearch, Problem, RowSplitter, Search, ThreadedSearch,
+    BagRows, FeatureDraw, NodeRows, NodeSearch, Problem, RowSplitter, Search, ThreadedSearch,
 };
 use crate::tree::{Leaves, Tree};
+
+/// So few left-out rows get through a finished subtree faster than they are divided node by node.
+const MOST_LEFT_BEHIND: usize = 32;
 
 /// How a tree goes through its features.
 pub(super) enum Approach {
@@ -60,26 +64,27 @@ impl<'a> Planter<'a> {
         Ok(Self { table, target, altered, regrets, settings, weights_are_repeats, cpu, control })
     }
 
-    /// The tree for the rows drawn `counts` times.
+    /// The tree for the rows drawn `counts` times. Given the `cells`, it follows the other rows too.
     pub fn grow(
         &self,
         counts: &[u32],
         approach: Approach,
-        follows_left_out: bool,
+        cells: Option<&Table>,
     ) -> Result<Planted> {
         let &Self { table, target, settings, cpu, control, weights_are_repeats, .. } = self;
         control.check()?;
         let (mut rows, mut left_out) = (BagRows::default(), Vec::new());
         rows.learners.restart(|drawn| {
             drawn.extend(0..table.n_rows as u32);
-            let n_drawn = cpu.partition(drawn, &mut Vec::new(), |row| counts[row as usize] == 0);
-            left_out.extend(if follows_left_out { &drawn[n_drawn..] } else { &[] });
+            let n_drawn = cpu.partition_by((drawn, &mut Vec::new()), counts, |count| count == 0);
+            left_out.extend(if cells.is_some() { &drawn[n_drawn..] } else { &[] });
             drawn.truncate(n_drawn);
         });
+        rows.most_left_behind = MOST_LEFT_BEHIND;
         rows.passengers.restart(|rows| rows.extend(&left_out));
 
         let bag = Bag { target: self.altered.as_ref().unwrap_or(target), counts };
-        let bag_weight = rows.learners.of(0).iter().map(|&row| bag.weight(row)).sum();
+        let bag_weight = bag.total_weight(cpu);
         let (rules, min_impurity) = (&settings.rules, self.min_impurity());
         let problem = Problem {
             table,
@@ -94,18 +99,17 @@ impl<'a> Planter<'a> {
         let phase = if let Approach::Drawn { index } = approach { Some(index) } else { None };
         let (tree, rows) = match approach {
             Approach::Drawn { index } => {
-                let search = NodeSearch::new(problem, self.feature_draw(index));
-                self.grow_with(search, rows, Order::DepthFirst)?
+                let (draw, seed) = self.feature_draw(index);
+                self.grow_with(NodeSearch::new(problem, draw), (rows, seed), Order::DepthFirst)?
             }
             Approach::InOrder(features) => {
-                self.grow_with(ThreadedSearch::new(problem, features), rows, Order::ByLevel)?
+                self.grow_with(ThreadedSearch::new(problem, features), (rows, 0), Order::ByLevel)?
             }
         };
 
         let leaves = Leaves::new(Bag { target, counts }, rows.learners.by_leaf(&tree));
-        // In the order of the rows, the out-of-bag sums are one pass through memory.
-        let leaf_of = rows.passengers.leaf_of_each(&tree, table.n_rows);
-        let mut left_out = Vec::from_iter(left_out.iter().map(|&row| (row, leaf_of[row as usize])));
+        let follow = |cells| self.leaves_of(cells, &tree, &rows.passengers, left_out);
+        let mut left_out = cells.map(follow).unwrap_or_default();
         let (width, decision) = (target.labels.n_classes().unwrap_or(1), &settings.member_decision);
         // Each leaf's id in the tree as it was grown.
         let mut ids = tree.leaf_ids();
@@ -120,22 +124,41 @@ impl<'a> Planter<'a> {
         Ok(Planted { leaf_rows: phase.map(sample).unwrap_or_default(), member, left_out })
     }
 
+    /// Pairs the `passengers`, which are these ascending `rows`, with their leaf numbers.
+    fn leaves_of(
+        &self,
+        cells: &Table,
+        tree: &Tree,
+        passengers: &NodeRows,
+        mut rows: Vec<u32>,
+    ) -> Vec<(u32, u32)> {
+        let (mut stops, all) = (passengers.stops(cells.n_rows()), rows.clone());
+        let node = |id: u32| tree.nodes()[id as usize];
+        let has_arrived = |row: u32| node(stops[row as usize]).is_leaf();
+        let mut ids = vec![0; self.cpu.partition(&mut rows, &mut Vec::new(), has_arrived)];
+        let start = |trip: usize| (rows[trip] as usize, stops[rows[trip] as usize]);
+        finish_trips_in_place(cells, tree, start, &mut ids);
+        rows.iter().zip(ids).for_each(|(&row, id)| stops[row as usize] = id);
+        all.into_iter().map(|row| (row, node(stops[row as usize]).leaf_number() as u32)).collect()
+    }
+
     fn grow_with(
         &self,
         search: impl Search,
-        rows: BagRows,
+        (rows, seed): (BagRows, u64),
         order: Order,
     ) -> Result<(Tree, BagRows)> {
-        let mut splitter = RowSplitter::new(self.table, search, rows);
+        let mut splitter = RowSplitter::new(self.table, search, rows, seed);
         Ok((grow(&mut splitter, self.settings.size, order)?, splitter.rows))
     }
 
-    fn feature_draw(&self, index: usize) -> FeatureDraw {
+    /// The features of member `index`, and the seed of its root.
+    fn feature_draw(&self, index: usize) -> (FeatureDraw, u64) {
         let ensemble = self.settings.ensemble.expect("only an ensemble draws features");
         let mut rng = Rng::new(ensemble.seed, index, Purpose::Splits);
         let mut features = Vec::from_iter(0..self.table.columns.len() as u32);
         rng.keep(&mut features, ensemble.features_per_tree);
-        FeatureDraw { features, per_split: ensemble.features_per_split, rng: Some(rng) }
+        (FeatureDraw::random(features, ensemble.features_per_split), rng.bits())
     }
 
     /// A node with less risk than pruning demands of a split need not be searched. That would

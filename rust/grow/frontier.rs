@@ -8,11 +8,14 @@ use crate::split::Planned;
 /// How to go through a tree that has no limit on its leaves.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    /// One node at a time, which keeps a subtree's rows in the cache.
+    /// Subtree by subtree, which keeps their rows in the cache. Small ones go a level at a time.
     DepthFirst,
     /// A whole level at a time, which gives threads many nodes to share.
     ByLevel,
 }
+
+/// The rows of the nodes that a depth-first tree splits together.
+const ROWS_PER_BATCH: usize = 8192;
 
 impl Ord for Planned {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -69,7 +72,14 @@ impl Frontier {
     #[inline]
     pub fn take_batch(&mut self, batch: &mut Vec<Planned>) {
         match self {
-            Self::All(Order::DepthFirst, waiting) => batch.extend(waiting.pop()),
+            Self::All(Order::DepthFirst, waiting) => {
+                let mut n_rows = 0;
+                let fitting = waiting.iter().rev().take_while(|planned| {
+                    n_rows += planned.n_rows;
+                    n_rows <= ROWS_PER_BATCH
+                });
+                batch.extend(waiting.drain(waiting.len().saturating_sub(fitting.count().max(1))..));
+            }
             Self::All(Order::ByLevel, waiting) => batch.append(waiting),
             Self::BestFirst { splits_left: 0, .. } => {}
             Self::BestFirst { waiting, splits_left } => {

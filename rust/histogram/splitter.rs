@@ -282,7 +282,13 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
                 let node = &mut self.nodes[id as usize];
                 (node.left, node.histograms) =
                     (best.left, if *is_kept { histograms } else { Vec::new() });
-                found.push(Planned { id, depth: *depth, split: best.split });
+                found.push(Planned {
+                    id,
+                    depth: *depth,
+                    n_rows: self.n_rows(id),
+                    heritage: Default::default(),
+                    split: best.split,
+                });
             }
         }
         // Node ids must not depend on which sibling has fewer rows: weights may stand for rows.
@@ -294,7 +300,7 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
 
     fn divide(&mut self, tree: &Tree, made: &[Planned]) {
         let TreeProblem { table, rules, .. } = *self.problem;
-        let n_rows: usize = made.iter().map(|planned| self.n_rows(planned.id)).sum();
+        let n_rows: usize = made.iter().map(|planned| planned.n_rows).sum();
         let min_len = if 4 * n_rows < MIN_SHARED_WORK { usize::MAX } else { 1 };
         self.shards
             .par_iter_mut()

@@ -1,10 +1,10 @@
 //! Picking the best of a column's candidate cuts.
 
-use fearless_simd::{dispatch, f64x4, prelude::*};
+use fearless_simd::{dispatch, f64x8, prelude::*};
 
 use super::Cpu;
 
-const WIDTH: usize = 4;
+const WIDTH: usize = 8;
 
 /// Candidate cuts, each as the weight on its left and one number that its criterion defines.
 #[derive(Default)]
@@ -41,8 +41,8 @@ pub trait Gain {
     /// A power of two. Adding it to a gain rounds off the noise that would otherwise decide ties.
     fn rounder(&self) -> f64;
 
-    /// The gains of four cuts.
-    fn gains<S: Simd>(&self, left: f64x4<S>, right: f64x4<S>, value: f64x4<S>) -> f64x4<S>;
+    /// The gains of eight cuts.
+    fn gains<S: Simd>(&self, left: f64x8<S>, right: f64x8<S>, value: f64x8<S>) -> f64x8<S>;
 }
 
 /// The best of some cuts.
@@ -78,15 +78,15 @@ fn best_cut<S: Simd>(
     min_weight: f64,
     to_beat: f64,
 ) -> Option<Cut> {
-    let total = f64x4::splat(simd, gain.weight());
+    let total = f64x8::splat(simd, gain.weight());
     let rounder = gain.rounder();
-    let forbidden = f64x4::splat(simd, f64::NEG_INFINITY);
-    let mut positions = f64x4::from_fn(simd, |lane| lane as f64);
+    let forbidden = f64x8::splat(simd, f64::NEG_INFINITY);
+    let mut positions = f64x8::from_fn(simd, |lane| lane as f64);
     let (mut best, mut best_positions) = (forbidden, positions);
     for pairs in cuts.pairs[..cuts.len.next_multiple_of(WIDTH)].as_chunks::<WIDTH>().0 {
         let (first, second) = pairs.as_flattened().split_at(WIDTH);
         let (left, value) =
-            f64x4::from_slice(simd, first).deinterleave(f64x4::from_slice(simd, second));
+            f64x8::from_slice(simd, first).deinterleave(f64x8::from_slice(simd, second));
         let right = total - left;
         let allowed = left.min(right).simd_ge(min_weight);
         let scores = allowed.select(gain.gains(left, right, value) + rounder, forbidden);

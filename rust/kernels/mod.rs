@@ -5,9 +5,11 @@
 
 #![allow(unsafe_code)]
 
+mod byte_cells;
 mod cache;
 mod cpu;
 mod cuts;
+mod few_rows;
 mod few_slots;
 mod gather;
 mod histogram;
@@ -20,9 +22,11 @@ mod search;
 mod slots;
 mod sums;
 
+pub use byte_cells::{ByteCells, MAX_BYTE_COLUMNS};
 pub use cache::{warm, with_huge_pages};
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain};
+pub use few_rows::{FEW_ROWS, FewCodes, FewCut, FewRows};
 pub use few_slots::FEW_SLOTS;
 pub use gather::{CodeRange, RowSet};
 pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};

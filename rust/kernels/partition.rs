@@ -5,8 +5,8 @@ use fearless_simd::{dispatch, mask32x16, prelude::*, u8x16, u32x16};
 use super::Cpu;
 
 const LANES: usize = 16;
-/// Fewer rows are done before vector code could start.
-const MIN_ROWS_FOR_VECTORS: usize = 48;
+/// The answers for a run of rows go through memory: packing them in registers takes longer.
+const RUN: usize = 16 * LANES;
 
 impl Cpu {
     /// Moves the rows that go left to the front, keeping both sides in order, and counts them.
@@ -20,57 +20,82 @@ impl Cpu {
         scratch: &mut Vec<u32>,
         mut goes_right: impl FnMut(u32) -> bool,
     ) -> usize {
-        if scratch.len() < rows.len() {
-            scratch.resize(rows.len(), 0);
+        finish(rows, scratch, (0, 0), &mut goes_right)
+    }
+
+    /// As [`Self::partition`], for rows that go by their cells in a column.
+    #[inline]
+    pub fn partition_by<T: Copy + Default>(
+        self,
+        (rows, scratch): (&mut [u32], &mut Vec<u32>),
+        column: &[T],
+        goes_right: impl Fn(T) -> bool,
+    ) -> usize {
+        let mut done = (0, 0);
+        // Fewer rows are done before vector code could start.
+        if rows.len() >= 2 * LANES {
+            scratch.resize(scratch.len().max(rows.len()), 0);
+            done =
+                dispatch!(self.0, simd => by_vectors(simd, (rows, scratch), column, &goes_right));
         }
-        let (mut n_done, mut n_right) = (0, 0);
-        if rows.len() >= MIN_ROWS_FOR_VECTORS {
-            n_done = rows.len() / LANES * LANES;
-            n_right = dispatch!(self.0, simd => by_vectors(simd, rows, scratch, &mut goes_right));
-        }
-        for position in n_done..rows.len() {
-            let row = rows[position];
-            // SAFETY: `n_right <= position < rows.len() <= scratch.len()`.
-            unsafe {
-                *rows.get_unchecked_mut(position - n_right) = row;
-                *scratch.get_unchecked_mut(n_right) = row;
-            }
-            n_right += usize::from(goes_right(row));
-        }
-        let n_left = rows.len() - n_right;
-        rows[n_left..].copy_from_slice(&scratch[..n_right]);
-        n_left
+        finish(rows, scratch, done, |row| goes_right(column[row as usize]))
     }
 }
 
-/// Does all whole vectors, and counts the rows that go right.
 #[inline(always)]
-fn by_vectors<S: Simd>(
-    simd: S,
+fn finish(
     rows: &mut [u32],
-    scratch: &mut [u32],
-    goes_right: &mut impl FnMut(u32) -> bool,
+    scratch: &mut Vec<u32>,
+    (n_done, mut n_right): (usize, usize),
+    mut goes_right: impl FnMut(u32) -> bool,
 ) -> usize {
-    // The answers for a run of rows go through memory: packing them in registers takes longer.
-    const RUN: usize = 16 * LANES;
+    if scratch.len() < rows.len() {
+        scratch.resize(rows.len(), 0);
+    }
+    for position in n_done..rows.len() {
+        let row = rows[position];
+        // SAFETY: `n_right <= position < rows.len() <= scratch.len()`.
+        unsafe {
+            *rows.get_unchecked_mut(position - n_right) = row;
+            *scratch.get_unchecked_mut(n_right) = row;
+        }
+        n_right += usize::from(goes_right(row));
+    }
+    let n_left = rows.len() - n_right;
+    rows[n_left..].copy_from_slice(&scratch[..n_right]);
+    n_left
+}
 
-    let (mut ways, mut n_right) = ([0u8; RUN], 0);
+/// Does all whole vectors. Returns the number of their rows, and of those that go right.
+#[inline(always)]
+fn by_vectors<S: Simd, T: Copy + Default>(
+    simd: S,
+    (rows, scratch): (&mut [u32], &mut [u32]),
+    column: &[T],
+    goes_right: &impl Fn(T) -> bool,
+) -> (usize, usize) {
+    let (mut cells, mut n_right) = ([[T::default(); LANES]; RUN / LANES], 0);
     let end = rows.len() / LANES * LANES;
     for first in (0..end).step_by(RUN) {
-        let run = rows[first..end.min(first + RUN)].as_chunks::<4>().0;
-        for (ways, ids) in ways.as_chunks_mut::<4>().0.iter_mut().zip(run) {
-            (0..4).for_each(|lane| ways[lane] = goes_right(ids[lane]).into());
+        let run = rows[first..end.min(first + RUN)].as_chunks::<LANES>().0;
+        let highest = run.iter().fold(u32x16::splat(simd, 0), |highest, ids| {
+            highest.max(u32x16::load_array_ref(simd, ids))
+        });
+        assert!((highest.reduce_max() as usize) < column.len());
+        for (cell, &row) in cells.as_flattened_mut().iter_mut().zip(run.as_flattened()) {
+            // SAFETY: by the assertion above. A volatile read keeps the compiler from vector
+            // gathers, which are slower than this on many processors.
+            *cell = unsafe { column.as_ptr().add(row as usize).read_volatile() };
         }
-        for (start, ways) in (first..end).step_by(LANES).zip(ways.as_chunks().0) {
-            let bits = u8x16::load_array_ref(simd, ways).simd_eq(1).to_bitmask();
-            let (ids, right) = (
-                u32x16::from_slice(simd, &rows[start..][..LANES]),
-                mask32x16::from_bitmask(simd, bits),
-            );
+        for (start, cells) in (first..end).step_by(LANES).zip(&cells) {
+            let ways = u8x16::from_fn(simd, |lane| goes_right(cells[lane]).into());
+            let bits = ways.simd_eq(1).to_bitmask();
+            let ids = u32x16::from_slice(simd, &rows[start..][..LANES]);
+            let right = mask32x16::from_bitmask(simd, bits);
             ids.compress(!right).store_slice(&mut rows[start - n_right..][..LANES]);
             ids.compress(right).store_slice(&mut scratch[n_right..][..LANES]);
             n_right += bits.count_ones() as usize;
         }
     }
-    n_right
+    (end, n_right)
 }

@@ -1,6 +1,6 @@
 //! Each kernel, on every instruction set, against a plain loop.
 
-use fearless_simd::{Simd, f64x4};
+use fearless_simd::{Simd, f64x8};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -30,7 +30,7 @@ impl Gain for AsGiven {
         1024.0
     }
 
-    fn gains<S: Simd>(&self, _: f64x4<S>, _: f64x4<S>, value: f64x4<S>) -> f64x4<S> {
+    fn gains<S: Simd>(&self, _: f64x8<S>, _: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
         value
     }
 }
@@ -112,6 +112,36 @@ proptest! {
     }
 
     #[test]
+    fn few_rows_find_the_first_best_fall_in_gini(mut rows in vec((0..3usize, 1..4u8, [0..6i64, 0..6]), 2..=FEW_ROWS)) {
+        rows.sort_by_key(|row| row.0);
+        let weights = |keep: &dyn Fn([i64; 2]) -> bool| {
+            let mut weights = [0.0; 3];
+            rows.iter().filter(|row| keep(row.2)).for_each(|row| weights[row.0] += f64::from(row.1));
+            weights
+        };
+        let gini = |w: [f64; 3]| w.iter().sum::<f64>() - w.iter().map(|w| w * w).sum::<f64>() / w.iter().sum::<f64>();
+        let all = weights(&|_| true);
+        let few = FewRows {
+            ids: Vec::new(),
+            items: rows.iter().map(|row| [row.1.into(); 2]).collect(),
+            groups: (0..3).map(|k| (rows.partition_point(|row| row.0 <= k), all[k] / all.iter().sum::<f64>())).collect(),
+            scale: 1.0,
+        };
+        let (mut columns, mut expected) = ([FewCodes::default(); 2], (f64::NEG_INFINITY, 0, 0));
+        for (column, own) in columns.iter_mut().enumerate() {
+            own.codes.iter_mut().zip(&rows).for_each(|(code, row)| *code = row.2[column]);
+            for code in 0..6 {
+                let gain = gini(all) - gini(weights(&|c| c[column] <= code)) - gini(weights(&|c| c[column] > code));
+                expected = if gain > expected.0 + 1e-9 { (gain, column, code as u32) } else { expected };
+            }
+        }
+        for cut in cpus().map(|cpu| cpu.best_of_few(&few, &columns, [1.0, 1e7])) {
+            prop_assert!(cut.gain == expected.0 || (cut.gain - expected.0).abs() < 1e-7);
+            prop_assert!(cut.gain < 0.0 || (cut.column, cut.last_left) == (expected.1, expected.2));
+        }
+    }
+
+    #[test]
     fn few_slots_add_up_their_rows(rows in vec((0..3u32, 0..99u8), 0..50)) {
         let (slots, pairs): (Vec<_>, Vec<_>) = rows.iter().map(|&(slot, x)| (slot, [1.0, x.into()])).unzip();
         let mut expected = [[0.0; 2]; FEW_SLOTS];
@@ -177,7 +207,10 @@ proptest! {
     fn partition_keeps_both_sides_in_order(rows in vec(0..100u32, 0..150)) {
         let (right, left): (Vec<u32>, Vec<u32>) = rows.iter().partition(|&row| row % 3 == 0);
         for (cpu, mut rows) in cpus().map(|cpu| (cpu, rows.clone())) {
+            let (mut again, thirds) = (rows.clone(), Vec::from_iter((0..100u8).map(|row| row % 3)));
             prop_assert_eq!(cpu.partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
+            prop_assert_eq!(cpu.partition_by((&mut again, &mut Vec::new()), &thirds, |cell| cell == 0), left.len());
+            prop_assert_eq!(&again, &rows);
             prop_assert_eq!(rows, [&left[..], &right].concat());
         }
     }

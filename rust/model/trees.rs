@@ -9,7 +9,7 @@ use crate::criterion::Impurity;
 use crate::data::{FeatureKind, Table};
 use crate::error::{Result, ensure};
 use crate::parallel::{Control, fill_by_rows};
-use crate::predict::{LANES, for_each_block, leaf_ids_in_place};
+use crate::predict::{LANES, finish_trips_in_place, for_each_block};
 
 /// A row's way through a tree costs about as much as converting this many cells.
 const CELLS_PER_TREE: usize = 48;
@@ -110,16 +110,26 @@ impl Trees {
         self.check(table, &trees)?;
         // Converting every cell pays only if the trees read a fair share of them.
         if self.kinds.len() > CELLS_PER_TREE * trees.len() {
-            return fill_by_rows((table.n_rows(), width), 4096, |ids, rows, output| {
-                for (position, member) in self.members[trees.clone()].iter().enumerate() {
-                    control.check()?;
-                    leaf_ids_in_place(table, rows.clone(), &member.tree, ids);
-                    ids.iter()
-                        .zip(output.chunks_mut(width))
-                        .for_each(|(&id, row)| record(position, member, id, row));
-                }
-                Ok(())
-            });
+            return fill_by_rows(
+                (table.n_rows(), width),
+                4096,
+                |ids: &mut Vec<_>, rows, output| {
+                    ids.resize(rows.len(), 0);
+                    for (position, member) in self.members[trees.clone()].iter().enumerate() {
+                        control.check()?;
+                        finish_trips_in_place(
+                            table,
+                            &member.tree,
+                            |trip| (rows.start + trip, 0),
+                            ids,
+                        );
+                        ids.iter()
+                            .zip(output.chunks_mut(width))
+                            .for_each(|(&id, row)| record(position, member, id, row));
+                    }
+                    Ok(())
+                },
+            );
         }
         for_each_block(table, width, |block, output| {
             let n_rows = output.len() / width;

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::data::{Key, Table};
+use crate::data::{Key, Matrix, Table};
 use crate::error::Result;
 use crate::kernels::warm;
 use crate::memory::ensure_room;
@@ -126,15 +126,29 @@ impl Block {
     }
 }
 
-/// Fills `leaves` with the ids that some `rows` reach, reading only the cells on their way.
-pub fn leaf_ids_in_place(table: &Table, rows: Range<usize>, tree: &Tree, leaves: &mut Vec<u32>) {
-    leaves.resize(rows.len(), 0);
-    descend::<OR_FACTORS, _>(
-        tree,
-        |trip| (rows.start + trip, 0),
-        |row, feature| table.key(row, feature),
-        leaves,
-    );
+/// Fills `leaves` with the id at which each trip ends, reading only the cells on its way.
+/// `start` gives its row and first node.
+pub fn finish_trips_in_place(
+    table: &Table,
+    tree: &Tree,
+    start: impl Fn(usize) -> (usize, u32),
+    leaves: &mut [u32],
+) {
+    if leaves.is_empty() {
+        return;
+    }
+    // Settling the type of the cells out here halves the work of a step.
+    match table.as_numbers() {
+        Some(Matrix::F32(cells)) => {
+            let key = |row, feature| Key::of_number(cells[[row, feature]].into());
+            descend::<OR_MISSING, _>(tree, start, key, leaves);
+        }
+        Some(Matrix::F64(cells)) => {
+            let key = |row, feature| Key::of_number(cells[[row, feature]]);
+            descend::<OR_MISSING, _>(tree, start, key, leaves);
+        }
+        _ => descend::<OR_FACTORS, _>(tree, start, |row, feature| table.key(row, feature), leaves),
+    }
 }
 
 /// A lane whose row has arrived takes the next trip, so deep rows hold up no others.

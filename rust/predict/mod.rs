@@ -3,5 +3,5 @@
 mod block;
 mod decision;
 
-pub use block::{Block, LANES, for_each_block, leaf_ids_in_place};
+pub use block::{Block, LANES, finish_trips_in_place, for_each_block};
 pub use decision::Decision;

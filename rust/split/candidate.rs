@@ -1,18 +1,32 @@
 //! The steps that every kind of column shares: tally its slots, sweep them, keep the best cut.
 
+use super::bytes::ByteQueue;
+use super::few::FewSearch;
 use super::leaf_limits::LeafLimits;
 use super::slots::Slotted;
-use super::{Problem, Split};
-use crate::criterion::{Bins, Criterion};
+use super::{Heritage, Problem, Split};
+use crate::criterion::{Bins, Criterion, Slots};
+use crate::data::FeatureKind;
 use crate::kernels::{Cpu, Cut, Cuts, RowSet};
+use crate::rng::NodeRng;
+
+/// Where a column is parted.
+#[derive(Clone, Copy)]
+pub(super) enum Parting {
+    /// After this slot of the candidate.
+    AfterSlot(u32),
+    /// Between these two codes.
+    Between(u32, u32),
+}
 
 /// How a candidate divides its slots.
 #[derive(Clone, Copy)]
 pub(super) enum Division {
-    /// The slots up to `last_left` go left, except perhaps the missing rows.
-    Ordered { last_left: u32, missing_goes_right: bool, drawn_threshold: Option<f64> },
-    /// The first `n_right` of the candidate's `levels` go right.
-    Levels { n_right: usize },
+    /// The lower codes go left, except perhaps the missing rows.
+    Ordered { parting: Parting, missing_goes_right: bool, drawn_threshold: Option<f64> },
+    /// The first `n_right` of the candidate's `levels` go right. They are its slots, unless
+    /// they count codes from some bin.
+    Levels { n_right: usize, bin_of_code_0: Option<u32> },
 }
 
 /// One column's slots in the node, kept until a better column is found.
@@ -26,8 +40,23 @@ pub(super) struct Candidate {
 /// A column's best cut.
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
+    pub feature: u32,
     pub gain: f64,
     pub division: Division,
+}
+
+impl Offer {
+    /// What any real offer beats.
+    pub const NONE: Self = Self {
+        feature: 0,
+        gain: f64::NEG_INFINITY,
+        division: Division::Levels { n_right: 0, bin_of_code_0: None },
+    };
+
+    #[inline]
+    pub fn is_none(&self) -> bool {
+        self.gain == f64::NEG_INFINITY
+    }
 }
 
 /// What one thread needs to search one column after another.
@@ -35,10 +64,15 @@ pub(super) struct ColumnSearch<'a> {
     pub problem: Problem<'a>,
     pub cpu: Cpu,
     pub limits: LeafLimits,
-    pub row_set: RowSet,
+    /// Draws random splits.
+    pub rng: NodeRng,
+    pub few: FewSearch,
+    pub bytes: ByteQueue<'a>,
     pub cuts: Cuts,
     pub current: Box<Candidate>,
     pub best: Box<Candidate>,
+    row_set: RowSet,
+    has_row_set: bool,
 }
 
 impl<'a> ColumnSearch<'a> {
@@ -47,18 +81,112 @@ impl<'a> ColumnSearch<'a> {
             problem,
             cpu: problem.cpu,
             limits: LeafLimits::new(problem.rules, problem.bag, problem.bag_weight),
-            row_set: RowSet::default(),
+            rng: NodeRng::of_node(0),
+            few: FewSearch::default(),
+            bytes: ByteQueue::default(),
             cuts: Cuts::default(),
             current: Box::default(),
             best: Box::default(),
+            row_set: RowSet::default(),
+            has_row_set: false,
+        }
+    }
+
+    /// Turns to another node.
+    #[inline]
+    pub fn start(&mut self, criterion: &impl Criterion, rows: &[u32], rng: NodeRng) {
+        (self.rng, self.has_row_set) = (rng, false);
+        self.start_few(criterion, rows);
+    }
+
+    /// Replaces `best` by any better offer of the `features`. Neighbours that suit the same quick
+    /// search go through it together, so that the first of equally good features still wins.
+    #[inline]
+    pub fn improve(
+        &mut self,
+        criterion: &mut impl Criterion,
+        (rows, heritage): (&[u32], &mut Heritage),
+        features: &[u32],
+        best: &mut Offer,
+    ) {
+        for &feature in features {
+            if heritage.constant.contains(feature) {
+                continue;
+            }
+            let is_queued = if self.few.is_in_use {
+                self.queue_among_few(feature, heritage)
+            } else {
+                self.queue_bytes(feature, rows.len(), heritage)
+            };
+            if !is_queued || self.bytes.is_full() {
+                self.improve_by_queued(criterion, (rows, heritage), best);
+            }
+            if !is_queued {
+                self.improve_by_codes(criterion, (rows, heritage), feature, best);
+            }
+        }
+        self.improve_by_queued(criterion, (rows, heritage), best);
+    }
+
+    #[inline]
+    fn improve_by_queued(
+        &mut self,
+        criterion: &mut impl Criterion,
+        node: (&[u32], &mut Heritage),
+        best: &mut Offer,
+    ) {
+        if self.few.is_in_use {
+            self.improve_among_few(criterion, best);
+        } else {
+            self.improve_by_bytes(criterion, node, best);
+        }
+    }
+
+    /// The search that suits any column: it collects the node's codes and gives each a slot.
+    pub fn improve_by_codes(
+        &mut self,
+        criterion: &mut impl Criterion,
+        (rows, heritage): (&[u32], &mut Heritage),
+        feature: u32,
+        best: &mut Offer,
+    ) {
+        if !std::mem::replace(&mut self.has_row_set, true) {
+            self.cpu.load_rows(rows, &mut self.row_set);
+        }
+        let column = &self.problem.table.columns[feature as usize];
+        let range = column.gather(self.cpu, &self.row_set, &mut self.current.column.codes);
+        if range.is_constant() {
+            return heritage.constant.insert(feature);
+        }
+        let found = if column.kind == FeatureKind::Ordered {
+            self.offer_threshold(criterion, rows, (column, range), best.gain)
+        } else {
+            self.current.column.assign(self.cpu, range, None);
+            self.tally_slots(criterion, rows);
+            let slots = 0..self.current.column.n_slots as u32;
+            self.offer_levels(criterion, rows, (column, slots, false), best.gain)
+        };
+        self.keep(feature, found, best);
+    }
+
+    /// Makes the current column the best one, if it has `found` a better gain.
+    #[inline]
+    pub fn keep(&mut self, feature: u32, found: Option<(f64, Division)>, best: &mut Offer) {
+        if let Some((gain, division)) = found {
+            *best = Offer { feature, gain, division };
+            std::mem::swap(&mut self.current, &mut self.best);
         }
     }
 
     #[inline]
-    pub fn tally(&mut self, criterion: &mut impl Criterion, rows: &[u32]) {
+    pub fn tally_slots(&mut self, criterion: &mut impl Criterion, rows: &[u32]) {
         let Slotted { slots, n_slots, .. } = &self.current.column;
-        criterion.tally(self.cpu, slots.as_slice(), *n_slots);
-        self.limits.tally(self.problem.bag, rows, slots.as_slice(), *n_slots);
+        tally(
+            &self.problem,
+            (criterion, &mut self.limits),
+            rows,
+            (Slots::Listed(slots.as_slice()), *n_slots),
+        );
     }
 
     /// The best cut after one of `bins`, if it gains more than `to_beat`.
@@ -74,21 +202,30 @@ impl<'a> ColumnSearch<'a> {
         self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)
     }
 
-    /// Makes the current column the best one.
-    #[inline]
-    pub fn keep_current(&mut self) {
-        std::mem::swap(&mut self.current, &mut self.best);
-    }
-
     /// Turns the best column's offer into a test on real values.
-    pub fn split(&self, feature: u32, offer: Offer) -> Split {
+    #[inline]
+    pub fn split(&self, Offer { feature, gain, division }: Offer) -> Split {
         let column = &self.problem.table.columns[feature as usize];
-        let (test, last_left_code) = match offer.division {
-            Division::Ordered { last_left, missing_goes_right, drawn_threshold } => {
-                self.threshold_test(column, last_left, missing_goes_right, drawn_threshold)
+        let (test, last_left_code) = match division {
+            Division::Ordered { parting, missing_goes_right, drawn_threshold } => {
+                self.threshold_test(column, parting, missing_goes_right, drawn_threshold)
             }
-            Division::Levels { n_right } => (self.levels_test(column, n_right), 0),
+            Division::Levels { n_right, bin_of_code_0 } => {
+                (self.levels_test(column, n_right, bin_of_code_0), 0)
+            }
         };
-        Split { feature, test, last_left_code, gain: offer.gain }
+        Split { feature, test, last_left_code, gain }
     }
+}
+
+/// Adds up the node's rows in `n_slots` bins.
+#[inline]
+pub(super) fn tally(
+    problem: &Problem,
+    (criterion, limits): (&mut impl Criterion, &mut LeafLimits),
+    rows: &[u32],
+    (slots, n_slots): (Slots, usize),
+) {
+    criterion.tally(problem.cpu, slots, n_slots);
+    limits.tally(problem.bag, rows, slots, n_slots);
 }

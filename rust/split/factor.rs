@@ -1,10 +1,11 @@
 //! Splitting a factor by a subset of the levels in the node. Missing counts as one more level.
 
-use super::candidate::{ColumnSearch, Division, Offer};
+use std::ops::Range;
+
+use super::candidate::{ColumnSearch, Division};
 use crate::criterion::Criterion;
 use crate::data::CodedColumn;
-use crate::kernels::{CodeRange, Cut};
-use crate::rng::Rng;
+use crate::kernels::Cut;
 use crate::tree::Test;
 
 /// Up to this many levels, every subset is tried wherever an order might miss the best one.
@@ -13,25 +14,21 @@ pub(crate) const FEW_LEVELS: usize = 10;
 const VERY_FEW_LEVELS: usize = 5;
 
 impl ColumnSearch<'_> {
-    /// The best subset of the current column, or one drawn by `rng`, if it beats `to_beat`.
+    /// The best subset of the tallied `bins`, or a random one, if it beats `to_beat`.
     pub(super) fn offer_levels(
         &mut self,
         criterion: &mut impl Criterion,
         rows: &[u32],
-        (column, range): (&CodedColumn, CodeRange),
-        rng: Option<&mut Rng>,
+        (column, bins, bins_count_codes): (&CodedColumn, Range<u32>, bool),
         to_beat: f64,
-    ) -> Option<Offer> {
-        self.current.column.assign(self.cpu, range, None);
-        self.tally(criterion, rows);
+    ) -> Option<(f64, Division)> {
         let mut levels = std::mem::take(&mut self.current.levels);
         levels.clear();
-        levels.extend(
-            (0..self.current.column.n_slots as u32).filter(|&bin| !criterion.is_empty(bin)),
-        );
+        levels.extend(bins.clone().filter(|&bin| !criterion.is_empty(bin)));
 
+        let is_random = self.problem.rules.random_splits;
         let is_discounted =
-            self.problem.rules.discount_levels && column.n_values() > FEW_LEVELS && rng.is_none();
+            self.problem.rules.discount_levels && column.n_values() > FEW_LEVELS && !is_random;
         let (charge, to_beat) = if is_discounted {
             let weights_are_repeats = self.problem.weights_are_repeats;
             let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };
@@ -41,8 +38,8 @@ impl ColumnSearch<'_> {
             (0.0, to_beat)
         };
         let order_suffices = criterion.order_is_optimal() && !self.limits.can_bind;
-        let best = if let Some(rng) = rng {
-            self.draw_subset(criterion, &mut levels, rng, to_beat)
+        let best = if is_random {
+            self.draw_subset(criterion, &mut levels, to_beat)
         } else if levels.len() <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS } {
             self.best_subset(criterion, &mut levels, to_beat)
         } else {
@@ -57,7 +54,10 @@ impl ColumnSearch<'_> {
                 levels.reverse();
                 n_right = levels.len() - n_right;
             }
-            Offer { gain: cut.gain - charge, division: Division::Levels { n_right } }
+            (
+                cut.gain - charge,
+                Division::Levels { n_right, bin_of_code_0: bins_count_codes.then_some(bins.start) },
+            )
         });
         self.current.levels = levels;
         offer
@@ -84,12 +84,11 @@ impl ColumnSearch<'_> {
         &mut self,
         criterion: &mut impl Criterion,
         levels: &mut [u32],
-        rng: &mut Rng,
         to_beat: f64,
     ) -> Option<Cut> {
         let mut n_left = 0;
         while n_left == 0 || n_left == levels.len() {
-            n_left = move_to_front(levels, |_| rng.below(2) == 0);
+            n_left = move_to_front(levels, |_| self.rng.below(2) == 0);
         }
         let left = levels[..n_left].iter().copied();
         criterion.sweep(left.clone(), &mut self.cuts);
@@ -99,9 +98,18 @@ impl ColumnSearch<'_> {
     }
 
     /// The best column's test.
-    pub(super) fn levels_test(&self, column: &CodedColumn, n_right: usize) -> Test {
+    pub(super) fn levels_test(
+        &self,
+        column: &CodedColumn,
+        n_right: usize,
+        bin_of_code_0: Option<u32>,
+    ) -> Test {
+        let slots = self.best.levels[..n_right].iter().copied();
+        if let Some(first) = bin_of_code_0 {
+            return levels_test(column, slots.map(|bin| bin - first));
+        }
         let codes = self.best.column.code_of_each_slot();
-        levels_test(column, self.best.levels[..n_right].iter().map(|&slot| codes[slot as usize]))
+        levels_test(column, slots.map(|slot| codes[slot as usize]))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Ruling out cuts that would leave a child too small.
 
 use super::SplitRules;
-use crate::criterion::Bins;
+use crate::criterion::{Bins, Slots};
 use crate::kernels::Cuts;
 use crate::sample::Bag;
 
@@ -32,16 +32,20 @@ impl LeafLimits {
         }
     }
 
+    /// Whether the weights of a cut's sides alone decide if it is allowed.
+    #[inline]
+    pub fn go_by_weight(&self) -> bool {
+        self.min_count.is_none()
+    }
+
     /// Counts the draws in each slot, if that is needed.
     #[inline]
-    pub fn tally(&mut self, bag: Bag, rows: &[u32], slots: &[u32], n_slots: usize) {
+    pub fn tally(&mut self, bag: Bag, rows: &[u32], slots: Slots, n_slots: usize) {
         if self.min_count.is_some() {
             self.counts.clear();
             self.counts.resize(n_slots, 0);
-            for (&row, &slot) in rows.iter().zip(slots) {
-                self.counts[slot as usize] += bag.counts[row as usize];
-            }
-            self.total = self.counts.iter().sum();
+            slots.for_each(rows, |bin, row| self.counts[bin] += bag.counts[row as usize]);
+            self.total = bag.count(rows) as u32;
         }
     }
 

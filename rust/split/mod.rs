@@ -1,27 +1,30 @@
 //! What the grower asks of a search, and the searches that visit a node's rows.
 
+mod bytes;
 mod candidate;
+mod draw;
 mod factor;
+mod few;
 mod leaf_limits;
 mod node;
 mod ordered;
 mod rows;
+mod site;
 mod slots;
 mod threaded;
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
+pub use draw::FeatureDraw;
 pub(crate) use factor::{FEW_LEVELS, levels_test};
-pub use node::{FeatureDraw, NodeSearch, Problem};
+pub use node::{NodeSearch, Problem};
 pub(crate) use ordered::threshold_test;
 pub use rows::{BagRows, NodeRows};
+pub use site::{Heritage, RowSplitter, Search, Site};
 pub(crate) use slots::Slotted;
 pub use threaded::ThreadedSearch;
 
 use crate::criterion::Impurity;
-use crate::data::CodedTable;
 use crate::error::Result;
 use crate::tree::{Test, Tree};
 
@@ -65,6 +68,10 @@ pub struct Planned {
     pub id: u32,
     /// Its depth.
     pub depth: u32,
+    /// The number of its rows.
+    pub n_rows: usize,
+    /// What a search that visits the rows has learned there.
+    pub heritage: Heritage,
     /// The split.
     pub split: Split,
 }
@@ -72,56 +79,9 @@ pub struct Planned {
 /// The training rows of one tree, as the grower sees them. It sets their layout in memory.
 pub trait Splitter {
     /// Appends a plan for each of the new leaves `(id, depth)` that has an allowed split.
-    /// They are the root, or pairs of siblings.
+    /// They are the root, or pairs of siblings in the order of their ids.
     fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()>;
 
     /// Divides the rows of the leaves that `tree` has just split, in this order.
     fn divide(&mut self, tree: &Tree, made: &[Planned]);
-}
-
-/// Searches nodes by visiting their rows.
-pub trait Search {
-    /// Appends the best split, if any, of each node in turn. A node is a range of `rows`.
-    fn find(
-        &mut self,
-        rows: &[u32],
-        nodes: &[Range<usize>],
-        splits: &mut Vec<Option<Split>>,
-    ) -> Result<()>;
-}
-
-/// A [`Splitter`] with one list of rows, for a [`Search`].
-pub struct RowSplitter<'a, S> {
-    table: &'a CodedTable,
-    search: S,
-    /// The rows, by node.
-    pub rows: BagRows,
-    ranges: Vec<Range<usize>>,
-    splits: Vec<Option<Split>>,
-}
-
-impl<'a, S> RowSplitter<'a, S> {
-    /// Starts with all `rows` in the root.
-    pub fn new(table: &'a CodedTable, search: S, rows: BagRows) -> Self {
-        Self { table, search, rows, ranges: Vec::new(), splits: Vec::new() }
-    }
-}
-
-impl<S: Search> Splitter for RowSplitter<'_, S> {
-    #[inline]
-    fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()> {
-        let learners = &self.rows.learners;
-        self.ranges.clear();
-        self.ranges.extend(leaves.iter().map(|&(id, _)| learners.range(id)));
-        self.search.find(learners.all(), &self.ranges, &mut self.splits)?;
-        for (&(id, depth), split) in leaves.iter().zip(self.splits.drain(..)) {
-            found.extend(split.map(|split| Planned { id, depth, split }));
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn divide(&mut self, tree: &Tree, made: &[Planned]) {
-        self.rows.divide(self.table, tree, made);
-    }
 }

@@ -1,15 +1,14 @@
 //! Searching a node's features one after another on one thread.
 
-use std::ops::Range;
-
 use super::candidate::{ColumnSearch, Offer};
-use super::{Search, Split, SplitRules};
+use super::site::order_by_size;
+use super::{FeatureDraw, Heritage, Planned, Search, Site, Split, SplitRules};
 use crate::criterion::{Criteria, Criterion, Loaded};
-use crate::data::{CodedTable, FeatureKind};
+use crate::data::CodedTable;
 use crate::error::Result;
 use crate::kernels::Cpu;
 use crate::parallel::Control;
-use crate::rng::Rng;
+use crate::rng::NodeRng;
 use crate::sample::Bag;
 
 /// What all searches within one tree share.
@@ -29,76 +28,61 @@ pub struct Problem<'a> {
     pub rules: &'a SplitRules,
     /// The instruction set.
     pub cpu: Cpu,
-    /// Checked before each column.
+    /// Checked before each few columns.
     pub control: &'a Control,
 }
 
-/// The features that a tree may use, and the order in which a node tries them.
-/// Of two equally good features the first wins.
-pub struct FeatureDraw {
-    /// The features.
-    pub features: Vec<u32>,
-    /// How many a node tries. Unless it draws once, it goes on until one offers a split.
-    pub per_split: usize,
-    /// Shuffles the features at each node, and draws random splits.
-    pub rng: Option<Rng>,
-}
+/// Features are drawn this many at a time, so that a perfect split spares most of the others.
+const DRAWN_TOGETHER: usize = 8;
 
 /// A search whose cost follows the node's rows, whatever the number of values in a column.
 pub struct NodeSearch<'a> {
     criteria: Criteria,
-    features: FeatureSearch<'a>,
+    pub(super) features: FeatureSearch<'a>,
+    order: Vec<u32>,
 }
 
-struct FeatureSearch<'a> {
-    draw: FeatureDraw,
-    /// The last node in which each feature was constant. It stays so in the nodes within.
-    constant_in: Vec<Range<u32>>,
+pub(super) struct FeatureSearch<'a> {
+    pub draw: FeatureDraw,
     columns: ColumnSearch<'a>,
 }
 
 impl<'a> NodeSearch<'a> {
     /// A search for one tree.
     pub fn new(problem: Problem<'a>, draw: FeatureDraw) -> Self {
-        let constant_in = vec![0..0; problem.table.columns.len()];
         Self {
             criteria: Criteria::new(problem.rules.impurity),
-            features: FeatureSearch { draw, constant_in, columns: ColumnSearch::new(problem) },
+            features: FeatureSearch { draw, columns: ColumnSearch::new(problem) },
+            order: Vec::new(),
         }
     }
 
-    /// Tries just these features from now on.
-    pub(super) fn set_features(&mut self, features: &[u32]) {
-        let draw = &mut self.features.draw;
-        draw.per_split = features.len();
-        features.clone_into(&mut draw.features);
-    }
-
-    pub(super) fn best_split(&mut self, rows: &[u32], node: Range<usize>) -> Result<Option<Split>> {
+    #[inline]
+    pub(super) fn best_split(&mut self, rows: &[u32], site: &mut Site) -> Result<Option<Split>> {
         let Problem { bag, rules, .. } = self.features.columns.problem;
-        let rows = &rows[node.clone()];
+        let rows = &rows[site.rows.start as usize..site.rows.end as usize];
         let needed = u64::from(rules.min_samples_split).max(2 * u64::from(rules.min_samples_leaf));
         if rows.len() < 2 || ((rows.len() as u64) < needed && bag.count(rows) < needed) {
             return Ok(None);
         }
-        let node = node.start as u32..node.end as u32;
         match self.criteria.load(bag, rows) {
             Loaded::Pure => Ok(None),
-            Loaded::Moments(criterion) => self.features.best_split(criterion, rows, node),
-            Loaded::ClassSums(criterion) => self.features.best_split(criterion, rows, node),
+            Loaded::Moments(criterion) => {
+                self.features.best_split(criterion, rows, &mut site.heritage)
+            }
+            Loaded::ClassSums(criterion) => {
+                self.features.best_split(criterion, rows, &mut site.heritage)
+            }
         }
     }
 }
 
 impl Search for NodeSearch<'_> {
-    fn find(
-        &mut self,
-        rows: &[u32],
-        nodes: &[Range<usize>],
-        splits: &mut Vec<Option<Split>>,
-    ) -> Result<()> {
-        for node in nodes {
-            splits.push(self.best_split(rows, node.clone())?);
+    fn find(&mut self, rows: &[u32], sites: &mut [Site], found: &mut Vec<Planned>) -> Result<()> {
+        order_by_size(sites, &mut self.order);
+        for turn in 0..self.order.len() {
+            let site = &mut sites[self.order[turn] as usize];
+            found.extend(self.best_split(rows, site)?.map(|split| site.plan(split)));
         }
         Ok(())
     }
@@ -109,52 +93,28 @@ impl FeatureSearch<'_> {
         &mut self,
         criterion: &mut impl Criterion,
         rows: &[u32],
-        node: Range<u32>,
+        heritage: &mut Heritage,
     ) -> Result<Option<Split>> {
-        let Self { draw, constant_in, columns } = self;
-        let Problem { table, rules, cpu, control, min_impurity, .. } = columns.problem;
+        let Self { draw, columns } = self;
+        let Problem { rules, control, min_impurity, .. } = columns.problem;
         if criterion.impurity() <= min_impurity {
             return Ok(None);
         }
-        cpu.load_rows(rows, &mut columns.row_set);
         let perfect_gain = (criterion.impurity() + criterion.rounder()) - criterion.rounder();
+        columns.start(criterion, rows, NodeRng::of_node(heritage.seed.rotate_left(32)));
+        draw.restart();
 
-        let mut best: Option<(u32, Offer)> = None;
-        for n_tried in 0..draw.features.len() {
-            let to_beat = best.map_or(f64::NEG_INFINITY, |(_, offer)| offer.gain);
-            let may_stop = best.is_some() || rules.draws_once;
-            if (n_tried >= draw.per_split && may_stop) || to_beat >= perfect_gain {
+        let (mut best, mut rng) = (Offer::NONE, NodeRng::of_node(heritage.seed));
+        while best.gain < perfect_gain {
+            let draws_on = best.is_none() && !rules.draws_once;
+            let due = draw.per_split.saturating_sub(draw.n_drawn()).max(draws_on.into());
+            let features = draw.next(due.min(DRAWN_TOGETHER), &mut rng);
+            if features.is_empty() {
                 break;
             }
-            let feature = match &mut draw.rng {
-                Some(rng) => rng.draw(&mut draw.features, n_tried),
-                None => draw.features[n_tried],
-            };
-            let constant_in = &mut constant_in[feature as usize];
-            if constant_in.start <= node.start && node.end <= constant_in.end {
-                continue;
-            }
             control.check()?;
-            let column = &table.columns[feature as usize];
-            let range = column.gather(cpu, &columns.row_set, &mut columns.current.column.codes);
-            if range.is_constant() {
-                *constant_in = node.clone();
-                continue;
-            }
-            let rng = draw.rng.as_mut().filter(|_| rules.random_splits);
-            let offer = match column.kind {
-                FeatureKind::Ordered => {
-                    columns.offer_threshold(criterion, rows, (column, range), rng, to_beat)
-                }
-                FeatureKind::Factor(_) => {
-                    columns.offer_levels(criterion, rows, (column, range), rng, to_beat)
-                }
-            };
-            if let Some(offer) = offer {
-                best = Some((feature, offer));
-                columns.keep_current();
-            }
+            columns.improve(criterion, (rows, heritage), features, &mut best);
         }
-        Ok(best.map(|(feature, offer)| columns.split(feature, offer)))
+        Ok((!best.is_none()).then(|| columns.split(best)))
     }
 }

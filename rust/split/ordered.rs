@@ -1,96 +1,93 @@
 //! Splitting a column by a threshold.
 
-use super::candidate::{ColumnSearch, Division, Offer};
+use super::candidate::{ColumnSearch, Division, Parting};
 use crate::criterion::Criterion;
 use crate::data::{CodedColumn, Key, threshold_between};
 use crate::kernels::CodeRange;
-use crate::rng::Rng;
+use crate::rng::NodeRng;
 use crate::tree::Test;
 
 impl ColumnSearch<'_> {
-    /// The best threshold of the current column, or one drawn by `rng`, if it beats `to_beat`.
+    /// The best threshold of the current column, or a random one, if it beats `to_beat`.
     #[inline]
     pub(super) fn offer_threshold(
         &mut self,
         criterion: &mut impl Criterion,
         rows: &[u32],
         (column, range): (&CodedColumn, CodeRange),
-        rng: Option<&mut Rng>,
         to_beat: f64,
-    ) -> Option<Offer> {
-        let drawn_threshold = match rng {
-            Some(rng) if range.low < range.high => Some(self.slot_by_drawing(column, range, rng)),
-            _ => {
-                self.current.column.assign(self.cpu, range, self.problem.rules.max_bins);
-                None
-            }
+    ) -> Option<(f64, Division)> {
+        let drawn_threshold = if self.problem.rules.random_splits && range.low < range.high {
+            Some(self.slot_by_drawing(column, range))
+        } else {
+            self.current.column.assign(self.cpu, range, self.problem.rules.max_bins);
+            None
         };
-        self.tally(criterion, rows);
-        let offer = |gain, last_left: usize, missing_goes_right| {
-            let last_left = last_left as u32;
-            Offer {
-                gain,
-                division: Division::Ordered { last_left, missing_goes_right, drawn_threshold },
-            }
-        };
-
-        let last_slot = self.current.column.n_slots as u32 - 1;
-        let half = criterion.weight() / 2.0;
-        let missing_left = self.best_in_sweep(criterion, 0..last_slot, to_beat);
-        if !range.has_missing {
-            // With no missing row to learn from, a later one follows the heavier child.
-            return missing_left.map(|cut| offer(cut.gain, cut.position, cut.left_weight < half));
-        }
-        let to_beat = missing_left.map_or(to_beat, |cut| cut.gain);
-        let missing_right = self.best_in_sweep(criterion, 1..last_slot, to_beat);
-        (missing_right.map(|cut| offer(cut.gain, cut.position + 1, true)))
-            .or(missing_left.map(|cut| offer(cut.gain, cut.position, false)))
+        self.tally_slots(criterion, rows);
+        let high = self.current.column.n_slots as u32 - 1;
+        let slots = CodeRange { low: range.has_missing.into(), high, ..range };
+        let (gain, last_left, missing_goes_right) =
+            self.best_threshold(criterion, (0, slots), to_beat)?;
+        let parting = Parting::AfterSlot(last_left);
+        Some((gain, Division::Ordered { parting, missing_goes_right, drawn_threshold }))
     }
 
-    /// Draws a threshold between the node's extremes, and slots the rows as missing, left or right.
-    fn slot_by_drawing(&mut self, column: &CodedColumn, range: CodeRange, rng: &mut Rng) -> f64 {
-        let keys = &column.keys[range.low as usize..=range.high as usize];
-        let (low, high) = (keys[0].number(), keys[keys.len() - 1].number());
-        let share = match self.problem.rules.max_bins {
-            Some(n_bins) => (1 + rng.below(n_bins as usize - 1)) as f64 / f64::from(n_bins),
-            None => rng.unit(),
-        };
-        // An infinite extreme would put every draw next to itself, so its neighbour stands in.
-        let finite = |end: f64, next: Key| if end.is_finite() { end } else { next.number() };
-        let drawn =
-            finite(low, keys[1]) * (1.0 - share) + finite(high, keys[keys.len() - 2]) * share;
-        let threshold =
-            if low <= drawn && drawn < high { drawn } else { threshold_between(low, high) };
-
-        let limit = Key::of_number(threshold);
-        let slotted = &mut self.current.column;
-        let slot = |code: u32, is_above: bool| u32::from(code > 0) + u32::from(is_above);
-        if slotted.codes.as_slice().len() < 2 * keys.len().ilog2() as usize + 8 {
-            // A few independent look-ups finish before one binary search would.
-            slotted
-                .slots
-                .map_from(&slotted.codes, |code| slot(code, column.keys[code as usize] > limit));
-        } else {
-            let first_above = range.low + keys.partition_point(|&key| key <= limit) as u32;
-            self.cpu.vectorize(
-                #[inline(always)]
-                || slotted.slots.map_from(&slotted.codes, |code| slot(code, code >= first_above)),
-            );
+    /// The gain of the best cut of the tallied bins if it beats `to_beat`, its last bin on the
+    /// left, and whether missing rows go right.
+    #[inline]
+    pub(super) fn best_threshold(
+        &mut self,
+        criterion: &mut impl Criterion,
+        (missing_bin, CodeRange { low, high, has_missing }): (u32, CodeRange),
+        to_beat: f64,
+    ) -> Option<(f64, u32, bool)> {
+        let missing_left = self.best_in_sweep(
+            criterion,
+            if has_missing { missing_bin } else { low }..high,
+            to_beat,
+        );
+        if !has_missing {
+            // With no missing row to learn from, a later one follows the heavier child.
+            let half = criterion.weight() / 2.0;
+            return missing_left
+                .map(|cut| (cut.gain, low + cut.position as u32, cut.left_weight < half));
         }
+        let to_beat = missing_left.map_or(to_beat, |cut| cut.gain);
+        let missing_right = self.best_in_sweep(criterion, low..high, to_beat);
+        (missing_right.map(|cut| (cut.gain, low + cut.position as u32, true)))
+            .or(missing_left.map(|cut| (cut.gain, missing_bin + cut.position as u32, false)))
+    }
+
+    /// Draws a threshold, and slots the rows as missing, left or right.
+    fn slot_by_drawing(&mut self, column: &CodedColumn, range: CodeRange) -> f64 {
+        let (ends, max_bins) = ((range.low, range.high), self.problem.rules.max_bins);
+        let threshold = draw_threshold(column, ends, max_bins, &mut self.rng);
+        let (limit, slotted) = (Key::of_number(threshold), &mut self.current.column);
+        let keys = &column.keys[range.low as usize..=range.high as usize];
+        let first_above = range.low + keys.partition_point(|&key| key <= limit) as u32;
+        let slot = move |code: u32| u32::from(code > 0) + u32::from(code >= first_above);
+        self.cpu.vectorize(
+            #[inline(always)]
+            || slotted.slots.map_from(&slotted.codes, slot),
+        );
         slotted.n_slots = 3;
         threshold
     }
 
     /// The best column's test, and the highest code that it sends left.
+    #[inline]
     pub(super) fn threshold_test(
         &self,
         column: &CodedColumn,
-        last_left: u32,
+        parting: Parting,
         missing_goes_right: bool,
         drawn_threshold: Option<f64>,
     ) -> (Test, u32) {
         let slotted = &self.best.column;
-        let (below, above) = self.cpu.neighbours(&slotted.codes, &slotted.slots, last_left);
+        let (below, above) = match parting {
+            Parting::AfterSlot(slot) => self.cpu.neighbours(&slotted.codes, &slotted.slots, slot),
+            Parting::Between(below, above) => (below, above),
+        };
         match drawn_threshold {
             Some(threshold) if below > 0 => {
                 (Test::Threshold { threshold, missing_goes_right }, below)
@@ -98,6 +95,26 @@ impl ColumnSearch<'_> {
             _ => threshold_test(column, (below, above), missing_goes_right),
         }
     }
+}
+
+/// A random threshold between the values of two different codes.
+#[inline]
+pub(super) fn draw_threshold(
+    column: &CodedColumn,
+    (low, high): (u32, u32),
+    max_bins: Option<u32>,
+    rng: &mut NodeRng,
+) -> f64 {
+    let keys = &column.keys[low as usize..=high as usize];
+    let (low, high) = (keys[0].number(), keys[keys.len() - 1].number());
+    let share = match max_bins {
+        Some(n_bins) => (1 + rng.below(n_bins as usize - 1)) as f64 / f64::from(n_bins),
+        None => rng.unit(),
+    };
+    // An infinite extreme would put every draw next to itself, so its neighbour stands in.
+    let finite = |end: f64, next: usize| if end.is_finite() { end } else { keys[next].number() };
+    let drawn = finite(low, 1) * (1.0 - share) + finite(high, keys.len() - 2) * share;
+    if low <= drawn && drawn < high { drawn } else { threshold_between(low, high) }
 }
 
 /// The test that parts two neighbouring codes of a node, and the highest code that it sends left.

@@ -4,9 +4,9 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::{Planned, Split};
-use crate::data::{CodedColumn, CodedTable, FeatureKind, with_codes};
+use crate::data::{COARSE_BUCKETS, Coarse, CodedColumn, CodedTable, FeatureKind, Key, with_codes};
 use crate::kernels::Cpu;
-use crate::tree::{OR_FACTORS, OR_MISSING, Test, Tree};
+use crate::tree::{NUMBERS, OR_FACTORS, OR_MISSING, Test, Tree};
 
 /// The rows that a tree learns from, and those that only go down with it.
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct BagRows {
     pub learners: NodeRows,
     /// The rows left out.
     pub passengers: NodeRows,
+    /// Up to this many passengers stay in a node when it is split. See [`NodeRows::stops`].
+    pub most_left_behind: usize,
 }
 
 impl BagRows {
@@ -24,7 +26,11 @@ impl BagRows {
         for Planned { id, split, .. } in made {
             let column = (&table.columns[split.feature as usize], table.cpu);
             self.learners.divide_searched(*id, column, split, tree);
-            self.passengers.divide(*id, column, tree);
+            if self.passengers.range(*id).len() > self.most_left_behind {
+                self.passengers.divide(*id, column, tree);
+            } else {
+                self.passengers.ranges.extend([0..0, 0..0]);
+            }
         }
     }
 }
@@ -58,7 +64,8 @@ impl NodeRows {
     /// The rows of one node.
     #[inline]
     pub fn of(&self, id: u32) -> &[u32] {
-        &self.rows[self.range(id)]
+        let Range { start, end } = self.range(id);
+        &self.rows[start as usize..end as usize]
     }
 
     /// The rows of each leaf of `tree`, by leaf number, in the order in which they were given.
@@ -69,21 +76,21 @@ impl NodeRows {
         tree.leaf_ids().into_iter().map(|id| self.of(id))
     }
 
-    /// The leaf number of each of a table's `n_rows`; 0 for the rows that are not among these.
-    pub fn leaf_of_each(&self, tree: &Tree, n_rows: usize) -> Vec<u32> {
-        // Marking where each leaf starts avoids a loop per leaf, whose length is unpredictable.
+    /// The last node that each of a table's `n_rows` reached; 0 if it is not among these.
+    pub fn stops(&self, n_rows: usize) -> Vec<u32> {
+        // Marking where each node starts avoids a loop per node, whose length is unpredictable.
         let mut starts_here = vec![0; self.rows.len() + 1];
-        for (id, number) in tree.leaf_ids().into_iter().zip(1..) {
-            let range = self.range(id);
-            let place = select_unpredictable(range.is_empty(), self.rows.len(), range.start);
-            starts_here[place] = number;
+        for (range, mark) in self.ranges.iter().zip(1..) {
+            let place =
+                select_unpredictable(range.is_empty(), self.rows.len(), range.start as usize);
+            starts_here[place] = mark;
         }
-        let (mut leaves, mut current) = (vec![0; n_rows], 0);
+        let (mut stops, mut current) = (vec![0; n_rows], 0);
         for (&row, &started) in self.rows.iter().zip(&starts_here) {
             current = select_unpredictable(started > 0, started, current);
-            leaves[row as usize] = current - 1;
+            stops[row as usize] = current - 1;
         }
-        leaves
+        stops
     }
 
     pub(super) fn all(&self) -> &[u32] {
@@ -91,9 +98,8 @@ impl NodeRows {
     }
 
     #[inline]
-    pub(super) fn range(&self, id: u32) -> Range<usize> {
-        let range = &self.ranges[id as usize];
-        range.start as usize..range.end as usize
+    pub(super) fn range(&self, id: u32) -> Range<u32> {
+        self.ranges[id as usize].clone()
     }
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
@@ -106,17 +112,18 @@ impl NodeRows {
         let node = tree.nodes()[id as usize];
         let keys = &column.keys[column.offset as usize..];
         let by_key = |stored: u32| tree.sends_right::<OR_FACTORS>(node, keys[stored as usize]);
-        if keys.len() <= 0x100 && self.range(id).len() > 2 * keys.len() + 32 {
-            // Asking once for each code is then cheaper than once for each row.
+        if column.kind == FeatureKind::Ordered && range.len() > 2 * keys.len().ilog2() as usize {
+            // Asking where the codes change sides is then cheaper than asking for each row.
+            let last_left =
+                column.keys[1..].partition_point(|&key| !tree.sends_right::<NUMBERS>(node, key));
+            let missing_goes_right = tree.sends_right::<OR_MISSING>(node, Key::MISSING);
+            self.divide_after(id, (column, cpu), last_left as u32, missing_goes_right);
+        } else if keys.len() <= 0x100 && range.len() > 2 * keys.len() + 32 {
             let mut ways = [false; 0x100];
             (0..keys.len()).for_each(|stored| ways[stored] = by_key(stored as u32));
             self.divide_by(id, (column, cpu), |stored| ways[stored as u8 as usize]);
-        } else if column.kind != FeatureKind::Ordered {
-            self.divide_by(id, (column, cpu), by_key);
         } else {
-            self.divide_by(id, (column, cpu), |stored| {
-                tree.sends_right::<OR_MISSING>(node, keys[stored as usize])
-            });
+            self.divide_by(id, (column, cpu), by_key);
         }
     }
 
@@ -133,14 +140,33 @@ impl NodeRows {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
             return self.divide(id, (column, cpu), tree);
         };
+        self.divide_after(id, (column, cpu), split.last_left_code, missing_goes_right);
+    }
+
+    #[inline]
+    fn divide_after(
+        &mut self,
+        id: u32,
+        (column, cpu): (&CodedColumn, Cpu),
+        last_left: u32,
+        missing_goes_right: bool,
+    ) {
         // As with keys, subtracting 1 wraps a missing row's 0 above every other code.
-        let nudge = u32::from(missing_goes_right && column.offset == 0);
-        let last_left = split.last_left_code - column.offset - nudge;
-        if nudge == 0 {
-            self.divide_by(id, (column, cpu), move |stored| stored > last_left);
-        } else {
-            self.divide_by(id, (column, cpu), move |stored| stored.wrapping_sub(1) > last_left);
+        let nudge = i32::from(missing_goes_right & (column.offset == 0));
+        let above = |offset: u32, last_left: u32| {
+            let (shift, first_right) = (offset as i32 - nudge, last_left + 1 - nudge as u32);
+            move |stored: u32| stored.wrapping_add_signed(shift) >= first_right
+        };
+        if let Some(Coarse { bytes, run }) = &column.coarse
+            && self.range(id).len() >= COARSE_BUCKETS as usize
+            && last_left.is_multiple_of(*run)
+        {
+            let goes_right = above(0, last_left / run);
+            return self.divide_rows(id, |rows| {
+                cpu.partition_by(rows, bytes, |byte| goes_right(byte.into()))
+            });
         }
+        self.divide_by(id, (column, cpu), above(column.offset, last_left));
     }
 
     #[inline]
@@ -151,16 +177,23 @@ impl NodeRows {
         (column, cpu): (&CodedColumn, Cpu),
         goes_right: impl Fn(u32) -> bool,
     ) {
-        let Range { start, end } = self.ranges[id as usize];
-        let rows = &mut self.rows[start as usize..end as usize];
-        let n_left = with_codes!(&column.stored, stored => {
-            let stored = stored.as_slice();
-            cpu.partition(rows, &mut self.scratch, move |row| goes_right(stored[row as usize].into()))
+        with_codes!(&column.stored, stored => {
+            self.divide_rows(id, |rows| cpu.partition_by(rows, stored, |code| goes_right(code.into())));
         }, sparse => {
             let mut code_of = sparse.reader();
-            cpu.partition(rows, &mut self.scratch, |row| goes_right(code_of(row)))
+            self.divide_rows(id, |(rows, scratch)| cpu.partition(rows, scratch, |row| goes_right(code_of(row))));
         });
-        let middle = start + n_left as u32;
+    }
+
+    #[inline]
+    fn divide_rows(
+        &mut self,
+        id: u32,
+        partition: impl FnOnce((&mut [u32], &mut Vec<u32>)) -> usize,
+    ) {
+        let Range { start, end } = self.range(id);
+        let middle = start
+            + partition((&mut self.rows[start as usize..end as usize], &mut self.scratch)) as u32;
         self.ranges.extend([start..middle, middle..end]);
     }
 }

@@ -1,10 +1,8 @@
 //! Searching many nodes at once, for a tree that has all threads to itself.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
-use super::{FeatureDraw, NodeSearch, Problem, Search, Split};
+use super::{FeatureDraw, NodeSearch, Planned, Problem, Search, Site, Split};
 use crate::error::Result;
 use crate::parallel::ByThread;
 
@@ -22,44 +20,42 @@ pub struct ThreadedSearch<'a> {
 impl<'a> ThreadedSearch<'a> {
     /// A search on the current thread pool. Of two equally good `features` the first wins.
     pub fn new(problem: Problem<'a>, features: Vec<u32>) -> Self {
-        let draw = || FeatureDraw { features: Vec::new(), per_split: 0, rng: None };
-        Self { features, by_thread: ByThread::new(|| NodeSearch::new(problem, draw())) }
+        let by_thread = ByThread::new(|| NodeSearch::new(problem, FeatureDraw::default()));
+        Self { features, by_thread }
     }
 }
 
 impl Search for ThreadedSearch<'_> {
-    fn find(
-        &mut self,
-        rows: &[u32],
-        nodes: &[Range<usize>],
-        splits: &mut Vec<Option<Split>>,
-    ) -> Result<()> {
+    fn find(&mut self, rows: &[u32], sites: &mut [Site], found: &mut Vec<Planned>) -> Result<()> {
         let n_features = self.features.len();
-        let batch_rows: usize = nodes.iter().map(Range::len).sum();
-        let mut parts = Vec::with_capacity(nodes.len());
-        for (index, node) in nodes.iter().enumerate() {
+        let batch_rows: usize = sites.iter().map(|site| site.rows.len()).sum();
+        let mut parts = Vec::with_capacity(sites.len());
+        for (index, site) in sites.iter().enumerate() {
+            let n_rows = site.rows.len();
             let is_large =
-                node.len() * n_features >= MIN_CELLS_TO_DIVIDE && node.len() * PARTS > batch_rows;
+                n_rows * n_features >= MIN_CELLS_TO_DIVIDE && n_rows * PARTS > batch_rows;
             let step = if is_large { n_features.div_ceil(PARTS) } else { n_features };
-            parts.extend(self.features.chunks(step).map(|features| (index, features)));
+            parts
+                .extend(self.features.chunks(step).map(|features| (index, site.clone(), features)));
         }
 
-        let search_part = |(index, features): &(usize, &[u32])| {
+        let search_part = |(_, site, features): &mut (usize, Site, &[u32])| {
             let mut search = self.by_thread.own();
-            search.set_features(features);
-            search.best_split(rows, nodes[*index].clone())
+            search.features.draw.fix(features);
+            search.best_split(rows, site)
         };
-        let found: Vec<_> = parts.par_iter().map(search_part).collect();
+        let splits: Vec<_> = parts.par_iter_mut().map(search_part).collect();
 
-        let first = splits.len();
-        splits.resize(first + nodes.len(), None);
-        for ((index, _), split) in parts.iter().zip(found) {
-            let best = &mut splits[first + index];
-            let is_better = |split: &Split| best.as_ref().is_none_or(|best| split.gain > best.gain);
+        let mut best: Vec<Option<Split>> = vec![None; sites.len()];
+        for ((index, site, _), split) in parts.into_iter().zip(splits) {
+            sites[index].heritage.constant.add_all(site.heritage.constant);
+            let is_better =
+                |new: &Split| best[index].as_ref().is_none_or(|old| new.gain > old.gain);
             if let Some(split) = split?.filter(is_better) {
-                *best = Some(split);
+                best[index] = Some(split);
             }
         }
+        found.extend(sites.iter().zip(best).filter_map(|(site, split)| Some(site.plan(split?))));
         Ok(())
     }
 }

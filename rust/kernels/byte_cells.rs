@@ -1,0 +1,63 @@
+//! Adding up rows by their bytes in several columns, with one look at each row.
+
+/// The most columns in one pass.
+pub const MAX_BYTE_COLUMNS: usize = 8;
+/// The extra cells keep the columns' first cells out of each other's cache sets.
+const STRIDE: usize = 256 + 8;
+
+/// Layers × columns × bytes of sums. Fixed places spare a byte its offset and its bounds check.
+#[derive(Default)]
+pub struct ByteCells<const PARTS: usize>(Vec<[[[f64; PARTS]; STRIDE]; MAX_BYTE_COLUMNS]>);
+
+impl<const PARTS: usize> ByteCells<PARTS> {
+    /// Adds each of the `entries` to the cells of its row, in its one of `n_layers`.
+    pub fn add(
+        &mut self,
+        (columns, n_layers): (&[&[u8]], usize),
+        entries: impl Iterator<Item = (u32, usize, [f64; PARTS])>,
+    ) {
+        if self.0.len() < n_layers {
+            self.0.resize(n_layers, [[[0.0; PARTS]; STRIDE]; MAX_BYTE_COLUMNS]);
+        }
+        macro_rules! unrolled {
+            ($($count:literal)+) => {
+                match columns.len() {
+                    $($count => self.add_unrolled::<$count>(std::array::from_fn(|k| columns[k]), entries),)+
+                    _ => panic!("a pass takes from 1 to {MAX_BYTE_COLUMNS} columns"),
+                }
+            };
+        }
+        unrolled!(1 2 3 4 5 6 7 8);
+    }
+
+    #[inline(never)]
+    fn add_unrolled<const N: usize>(
+        &mut self,
+        columns: [&[u8]; N],
+        entries: impl Iterator<Item = (u32, usize, [f64; PARTS])>,
+    ) {
+        let (layers, n_rows) = (self.0.as_mut_slice(), columns[0].len());
+        assert!(columns.iter().all(|column| column.len() == n_rows));
+        for (row, layer, added) in entries {
+            assert!((row as usize) < n_rows);
+            for (cells, column) in layers[layer].iter_mut().zip(columns) {
+                // SAFETY: by the two assertions above.
+                let cell = &mut cells[usize::from(unsafe { *column.get_unchecked(row as usize) })];
+                *cell = std::array::from_fn(|part| cell[part] + added[part]);
+            }
+        }
+    }
+
+    /// Adds the first cells of one column in one layer to `targets`, leaving zeros.
+    #[inline]
+    pub fn drain<'a>(
+        &mut self,
+        (layer, column): (usize, usize),
+        targets: impl Iterator<Item = &'a mut [f64; PARTS]>,
+    ) {
+        for (target, cell) in targets.zip(&mut self.0[layer][column]) {
+            *target = std::array::from_fn(|part| target[part] + cell[part]);
+            *cell = [0.0; PARTS];
+        }
+    }
+}
