@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::pivot::{pivot_of, shifted};
-use super::sheet::Sheet;
+use super::sheet::{Shard, Sheet, Steps};
 use super::sprout::{Ground, Round, Sprout};
 use super::validation::Validation;
 use super::{BoostSettings, Booster, Head, Judge, Rows};
@@ -138,7 +138,7 @@ impl Run {
             sheet,
             sprouts,
         };
-        run.refresh()?;
+        run.refresh(&[])?;
         Ok(run)
     }
 
@@ -189,24 +189,35 @@ impl Run {
             None => self.sprouts.par_iter_mut().with_max_len(1).map(grow).collect::<Result<_>>()?,
         };
 
-        self.sheet.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
-            for (member, sprout) in members.iter().zip(&self.sprouts) {
-                shard.add_steps(member, &sprout.rows[index].learners);
-                shard.add_steps(member, &sprout.rows[index].passengers);
-            }
-        });
-        self.refresh()?;
+        let steps = Vec::from_iter(members.iter().map(|member| Steps::of(member)));
+        self.refresh(&steps)?;
         let loss = (self.settings.loss, self.bends);
         let judged = self
             .validation
             .as_mut()
-            .map(|rows| rows.advance(&members, self.cpu, loss, self.peers.as_ref()));
+            .map(|rows| rows.advance((&members, &steps), self.cpu, loss, self.peers.as_ref()));
         let [validation_loss, score] = judged.transpose()?.unwrap_or([f64::NAN; 2]);
         self.members.extend(members);
         Ok([self.sheet.loss(), validation_loss, score])
     }
 
-    fn refresh(&mut self) -> Result<()> {
+    /// Adds the steps of a round's trees to the scores, and evaluates the loss anew.
+    fn refresh(&mut self, steps: &[Steps]) -> Result<()> {
+        let add = |steps: &[Steps], index: usize, shard: &mut Shard| {
+            for (steps, sprout) in steps.iter().zip(&self.sprouts) {
+                shard.add_steps(steps, &sprout.rows[index]);
+            }
+        };
+        let needs_all_scores =
+            matches!(self.settings.loss, Loss::Huber(_)) || self.custom.is_some();
+        if needs_all_scores {
+            self.sheet
+                .shards
+                .par_iter_mut()
+                .enumerate()
+                .for_each(|(index, shard)| add(steps, index, shard));
+        }
+        let steps = if needs_all_scores { &[] } else { steps };
         if let Loss::Huber(share) = self.settings.loss {
             let mut bends = [self.huber_bend(share)];
             average(self.peers.as_ref(), &mut bends, |_| self.sheet.total_weight)?;
@@ -221,7 +232,7 @@ impl Run {
             "each score needs a gradient"
         );
         self.sheet.refresh(
-            self.cpu,
+            (self.cpu, |index, shard: &mut Shard| add(steps, index, shard)),
             (self.settings.loss, self.bends),
             custom.as_deref(),
             self.peers.as_ref(),

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use crate::data::{Labels, Table, Target};
 use crate::error::{Result, ensure};
 use crate::histogram::Magnitudes;
-use crate::kernels::{Cpu, lane_sums};
+use crate::kernels::{Cpu, WORD_ROWS, lane_sums};
 use crate::loss::Loss;
 use crate::memory::try_buffer;
 use crate::model::{Member, Trees};
-use crate::parallel::{Control, fill_by_rows};
+use crate::parallel::{ByThread, Control};
 use crate::peers::{Peers, add_up};
 use crate::predict::Block;
-use crate::split::NodeRows;
+use crate::split::Places;
 use crate::tree::Leaves;
 
 /// A shard's scores and derivatives fit the second-level cache.
@@ -68,15 +68,30 @@ impl Shard {
     }
 
     /// Adds a tree's steps to the scores of the rows in its leaves.
-    pub fn add_steps(&mut self, member: &Member, rows: &NodeRows) {
+    pub fn add_steps(&mut self, steps: &Steps, rows: &Places) {
+        let by_output = self.scores.chunks_mut(self.rows.len()).skip(steps.first_output);
+        by_output.zip(&steps.by_mark).for_each(|(scores, steps)| rows.add_steps(steps, scores));
+    }
+}
+
+/// A tree's steps for each of its outputs, by the marks of its leaves.
+pub(super) struct Steps {
+    first_output: usize,
+    by_mark: Vec<Vec<f64>>,
+}
+
+impl Steps {
+    pub fn of(member: &Member) -> Self {
         let Leaves::Steps(leaves) = &member.leaves else { unreachable!("a booster has steps") };
-        let by_output = self.scores.chunks_mut(self.rows.len()).skip(leaves.outputs.start);
-        for (output, scores) in by_output.take(leaves.outputs.len()).enumerate() {
-            for (leaf, rows) in rows.by_leaf(&member.tree).enumerate() {
-                let step = leaves.of(leaf)[output];
-                rows.iter().for_each(|&row| scores[row as usize - self.rows.start] += step);
-            }
+        let (ids, marks) = (member.tree.leaf_ids(), member.tree.marks());
+        let mut by_mark = vec![vec![0.0; ids.len()]; leaves.outputs.len()];
+        for (leaf, id) in ids.into_iter().enumerate() {
+            by_mark
+                .iter_mut()
+                .zip(leaves.of(leaf))
+                .for_each(|(steps, &step)| steps[marks[id as usize] as usize] = step);
         }
+        Self { first_output: leaves.outputs.start, by_mark }
     }
 }
 
@@ -89,6 +104,7 @@ pub(super) struct Sheet {
     pub total_weight: f64,
     /// The loss, the weight and the number of rows, and then each output's [`Magnitudes`].
     totals: Vec<[f64; 3]>,
+    losses: ByThread<Vec<f64>>,
 }
 
 impl Sheet {
@@ -100,17 +116,15 @@ impl Sheet {
         control: &Control,
     ) -> Result<Self> {
         let (n_rows, width, target) = (rows.table.n_rows(), start.len(), &rows.target);
-        let initial = initial_scores(rows, start, earlier, control)?;
         let n_shards = n_rows
             .div_ceil(MAX_SHARD_ROWS)
             .next_multiple_of(2)
             .min(n_rows.div_ceil(MIN_SHARD_ROWS));
-        let length = n_rows.div_ceil(n_shards);
-        let new_shard = |(index, initial): (usize, &[f64])| {
-            let rows = index * length..index * length + initial.len() / width;
-            let mut scores = try_buffer(width, rows.len())?;
-            let by_output = (0..width).flat_map(|output| initial[output..].iter().step_by(width));
-            scores.iter_mut().zip(by_output).for_each(|(score, initial)| *score = *initial);
+        let length = n_rows.div_ceil(n_shards).next_multiple_of(WORD_ROWS);
+        let new_shard = |first: usize| {
+            let range = first..n_rows.min(first + length);
+            let (scores, rows) =
+                (initial_scores((rows, range.clone()), start, earlier, control)?, range);
             let derivatives = try_buffer(width, rows.len())?;
             Ok(Shard { rows, scores, derivatives, totals: Vec::new() })
         };
@@ -125,11 +139,12 @@ impl Sheet {
             weights: target.weights.clone(),
             weights_are_repeats: target.has_whole_weights() && total_weight <= MAX_REPEATS,
             width,
-            shards: initial
-                .par_chunks(length * width)
-                .enumerate()
+            shards: (0..n_rows)
+                .into_par_iter()
+                .step_by(length)
                 .map(new_shard)
                 .collect::<Result<_>>()?,
+            losses: ByThread::new(Vec::new),
             total_weight,
             totals: Vec::new(),
         })
@@ -178,16 +193,19 @@ impl Sheet {
         Magnitudes { gradient, hessian, squares }
     }
 
-    /// Evaluates the loss at the current scores. `custom` derivatives, rows × outputs, replace its own.
+    /// Lets `update` change each shard's scores, and evaluates the loss at them while they are in
+    /// the cache. `custom` derivatives, rows × outputs, replace its own.
     pub fn refresh(
         &mut self,
-        cpu: Cpu,
+        (cpu, update): (Cpu, impl Fn(usize, &mut Shard) + Sync),
         (loss, bends): (Loss, [f64; 2]),
         custom: Option<&[[f64; 2]]>,
         peers: Option<&Peers>,
     ) -> Result<()> {
         let Self { labels, weights, width, weights_are_repeats, .. } = self;
-        self.shards.par_iter_mut().for_each_init(Vec::new, |losses, shard| {
+        self.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
+            update(index, shard);
+            let losses = &mut *self.losses.own();
             let Shard { rows, scores, derivatives, .. } = shard;
             losses.resize(rows.len(), 0.0);
             loss.evaluate(cpu, (&labels[rows.clone()], scores), bends, (derivatives, losses));
@@ -211,50 +229,42 @@ impl Sheet {
 
 impl Shard {
     fn measure(&mut self, cpu: Cpu, losses: &[f64], weights: Option<&[f64]>, are_repeats: bool) {
-        // Repeated rows are independent evidence; a heavy row is one noisy piece of it.
-        let terms = |[gradient, hessian]: [f64; 2], weight: f64| {
-            let noise = if are_repeats { weight } else { weight * weight };
-            [weight * gradient.abs(), weight * hessian, noise * gradient * gradient]
-        };
-        self.totals.clear();
-        cpu.vectorize(
+        let loss = cpu.vectorize(
             #[inline(always)]
-            || {
-                let [loss] = lane_sums(losses, weights, |loss, weight| [loss * weight]);
-                self.totals.push([loss, 0.0, 0.0]);
-                for derivatives in self.derivatives.chunks(losses.len()) {
-                    self.totals.push(lane_sums(derivatives, weights, terms));
-                }
-            },
+            || lane_sums(losses, weights, |loss, weight| [loss * weight]),
         );
+        self.totals.clear();
+        self.totals.push([loss[0], 0.0, 0.0]);
+        let by_output = self.derivatives.chunks(losses.len());
+        self.totals.extend(by_output.map(|pairs| cpu.magnitudes(pairs, weights, are_repeats)));
     }
 }
 
-/// Rows × outputs, added up in the order in which the rounds would have added them.
+/// Outputs × rows, added up in the order in which the rounds would have added them.
 fn initial_scores(
-    rows: &Rows,
+    (rows, range): (&Rows, Range<usize>),
     start: &[f64],
     earlier: Option<&Trees>,
     control: &Control,
 ) -> Result<Vec<f64>> {
     const BLOCK_ROWS: usize = 1024;
 
-    let fill = |block: &mut Block, range: Range<usize>, scores: &mut [f64]| {
-        for (row, scores) in range.clone().zip(scores.chunks_mut(start.len())) {
-            let offset = rows.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
-            scores.iter_mut().zip(start).for_each(|(score, start)| *score = start + offset);
-        }
-        let Some(trees) = earlier else { return Ok(()) };
-        block.load(rows.table, range);
+    let mut scores = try_buffer(start.len(), range.len())?;
+    let offset = |row: usize| rows.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+    for (scores, start) in scores.chunks_mut(range.len()).zip(start) {
+        scores.iter_mut().zip(range.clone()).for_each(|(score, row)| *score = start + offset(row));
+    }
+    let (mut block, Some(trees)) = (Block::default(), earlier) else { return Ok(scores) };
+    for first in range.clone().step_by(BLOCK_ROWS) {
+        block.load(rows.table, first..range.end.min(first + BLOCK_ROWS));
         for member in trees.members() {
             control.check()?;
-            for (&id, scores) in
-                block.leaf_ids(&member.tree).iter().zip(scores.chunks_mut(start.len()))
-            {
-                member.leaves.add_prediction(member.leaf_number(id), scores);
+            let Leaves::Steps(leaves) = &member.leaves else { unreachable!("a booster has steps") };
+            for (place, &id) in (first - range.start..).zip(block.leaf_ids(&member.tree)) {
+                let steps = leaves.outputs.clone().zip(leaves.of(member.leaf_number(id)));
+                steps.for_each(|(output, step)| scores[output * range.len() + place] += step);
             }
         }
-        Ok(())
-    };
-    fill_by_rows((rows.table.n_rows(), start.len()), BLOCK_ROWS, fill)
+    }
+    Ok(scores)
 }

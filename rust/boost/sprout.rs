@@ -19,7 +19,7 @@ use crate::parallel::{ByThread, Control, Spares};
 use crate::peers::Peers;
 use crate::predict::Decision;
 use crate::rng::{Purpose, Rng};
-use crate::split::BagRows;
+use crate::split::Places;
 use crate::tree::{Leaves, Tree};
 
 /// Past this, a row's share of 30 bits is too coarse.
@@ -68,12 +68,12 @@ pub(super) struct Round<'a> {
 /// One tree of every round, with the rows of its nodes in each shard.
 pub(super) struct Sprout {
     outputs: Range<usize>,
-    pub rows: Vec<BagRows>,
+    pub rows: Vec<Places>,
 }
 
 impl Sprout {
     pub fn new(outputs: Range<usize>, sheet: &Sheet) -> Self {
-        Self { outputs, rows: sheet.shards.iter().map(|_| BagRows::default()).collect() }
+        Self { outputs, rows: sheet.shards.iter().map(|_| Places::default()).collect() }
     }
 
     /// Packed sums are the fast way. Wide ones serve where counts or more bits are needed.
@@ -89,7 +89,7 @@ impl Sprout {
             None => self.search(round, &ground.wide, false)?.expect("it never gives up"),
         };
         let stepper =
-            Stepper { round, tree: &tree, rows: &self.rows, outputs: self.outputs.clone() };
+            Stepper { round, tree: &tree, rows: &mut self.rows, outputs: self.outputs.clone() };
         let leaves = Leaves::Steps(stepper.leaves(gains)?);
         Ok(Member::new(tree, leaves, sheet.width, &Decision::Likeliest))
     }
@@ -160,20 +160,19 @@ impl Sprout {
         for (output, items) in self.outputs.clone().zip(items.chunks_mut(n_rows)) {
             let parts =
                 (&sheet.shards, &mut self.rows, items.par_chunks_mut(length)).into_par_iter();
-            let load = |(shard, rows, items): (&super::sheet::Shard, &mut BagRows, &mut [S])| {
+            let load = |(shard, rows, items): (&super::sheet::Shard, &mut Places, &mut [S])| {
                 if output == self.outputs.start {
                     round.draw(shard.rows.clone(), rows);
                 }
                 let weights = (sheet.weights_of(shard), sheet.weights_are_repeats);
-                let (total, n_lost) = cpu.vectorize(
+                let (mut total, n_lost) = cpu.vectorize(
                     #[inline(always)]
                     || quantum.convert(shard.derivatives(output), weights, items),
                 );
-                let left_out = rows.passengers.of(0).iter();
-                (
-                    left_out.fold(total, |sum, &row| sum - items[row as usize - shard.rows.start]),
-                    n_lost,
-                )
+                if !rows.draws_all() {
+                    rows.for_each_left_out(|place| total = total - items[place]);
+                }
+                (total, n_lost)
             };
             let (total, lost) =
                 parts.map(load).reduce(Default::default, |a, b| (a.0 + b.0, a.1 + b.1));
@@ -193,24 +192,12 @@ impl Round<'_> {
     }
 
     /// Puts the round's share of a shard's rows in the bag, the same for each of its trees.
-    fn draw(&self, range: Range<usize>, rows: &mut BagRows) {
-        let BoostSettings { subsample, seed, .. } = *self.settings;
-        let BagRows { learners, passengers, .. } = rows;
-        learners.restart(|drawn| {
-            drawn.extend(range.start as u32..range.end as u32);
-            passengers.restart(|left_out| {
-                if subsample < 1.0 {
-                    let mut rng = Rng::new(seed, self.index << 32 | range.start, Purpose::Rows);
-                    let mut wanted = ((subsample * range.len() as f64).round() as usize).max(1);
-                    let n_drawn = self.cpu.partition(drawn, left_out, |row| {
-                        let is_drawn = rng.below(range.end - row as usize) < wanted;
-                        wanted -= usize::from(is_drawn);
-                        !is_drawn
-                    });
-                    left_out.truncate(drawn.len() - n_drawn);
-                    drawn.truncate(n_drawn);
-                }
-            });
-        });
+    fn draw(&self, range: Range<usize>, rows: &mut Places) {
+        let BoostSettings { subsample, seed, size, .. } = *self.settings;
+        rows.restart(range.clone(), size.max_leaves().min(self.sheet.n_rows()));
+        if subsample < 1.0 {
+            let mut rng = Rng::new(seed, self.index << 32 | range.start, Purpose::Rows);
+            rows.keep_drawn(((subsample * range.len() as f64).round() as usize).max(1), &mut rng);
+        }
     }
 }

@@ -8,29 +8,35 @@ use super::sheet::Shard;
 use super::sprout::Round;
 use crate::error::Result;
 use crate::histogram::HistogramRules;
+use crate::kernels::RowList;
 use crate::peers::{add_up, average};
-use crate::split::BagRows;
+use crate::split::Places;
 use crate::tree::{StepLeaves, Tree};
 
 pub(super) struct Stepper<'a> {
     pub round: &'a Round<'a>,
     pub tree: &'a Tree,
-    pub rows: &'a [BagRows],
+    pub rows: &'a mut [Places],
     pub outputs: Range<usize>,
 }
 
 impl Stepper<'_> {
-    pub fn leaves(&self, gains: Vec<f64>) -> Result<StepLeaves> {
+    pub fn leaves(self, gains: Vec<f64>) -> Result<StepLeaves> {
         let Round { sheet, settings, is_custom, peers, .. } = *self.round;
         let ids = self.tree.leaf_ids();
-        let count =
-            |&id: &u32| self.rows.iter().map(|rows| rows.learners.of(id).len() as f64).sum();
-        let by_shard: Vec<_> = sheet
-            .shards
-            .par_iter()
-            .zip(self.rows)
-            .map(|(shard, rows)| self.sums(shard, rows, &ids))
-            .collect();
+        let marks = self.tree.marks();
+        let marks = Vec::from_iter(ids.iter().map(|&id| marks[id as usize]));
+        let sum_up = |(shard, rows): (&Shard, &mut Places)| {
+            rows.finish();
+            sums_by_leaf(
+                (shard, sheet.weights_of(shard)),
+                rows,
+                (&ids, &marks),
+                self.outputs.clone(),
+            )
+        };
+        let by_shard: Vec<_> = sheet.shards.par_iter().zip(&mut *self.rows).map(sum_up).collect();
+        let count = |&id: &u32| self.rows.iter().map(|rows| rows.count(id) as f64).sum();
         let total = |place: usize| {
             let parts = by_shard.iter().map(|sums| sums[place]);
             parts.fold([0.0; 3], |sum, part| std::array::from_fn(|index| sum[index] + part[index]))
@@ -59,33 +65,14 @@ impl Stepper<'_> {
         Ok(StepLeaves { outputs: self.outputs.clone(), steps, counts, weights, gains })
     }
 
-    /// Leaves × outputs: the gradient, the Hessian and the weight of one shard's learners.
-    fn sums(&self, shard: &Shard, rows: &BagRows, ids: &[u32]) -> Vec<[f64; 3]> {
-        let weights = self.round.sheet.weights_of(shard);
-        let mut sums = Vec::with_capacity(ids.len() * self.outputs.len());
-        for (&id, output) in ids.iter().flat_map(|id| self.outputs.clone().map(move |k| (id, k))) {
-            let (rows, pairs) = (rows.learners.of(id), shard.derivatives(output));
-            let place = |row: u32| row as usize - shard.rows.start;
-            sums.push(if let Some(weights) = weights {
-                sum_in_turns(rows, |row| {
-                    let ([gradient, hessian], weight) = (pairs[place(row)], weights[place(row)]);
-                    [gradient * weight, hessian * weight, weight]
-                })
-            } else {
-                let [gradient, hessian] = sum_in_turns(rows, |row| pairs[place(row)]);
-                [gradient, hessian, rows.len() as f64]
-            });
-        }
-        sums
-    }
-
     fn search_line(&self, id: u32) -> f64 {
-        let Round { sheet, settings, bend, .. } = *self.round;
-        let mut residuals = Vec::new();
-        for (shard, rows) in sheet.shards.iter().zip(self.rows) {
-            residuals.extend(
-                rows.learners.of(id).iter().map(|&row| sheet.residual(shard, row as usize)),
-            );
+        let Round { sheet, settings, bend, cpu, .. } = *self.round;
+        let (mut residuals, mut list) = (Vec::new(), RowList::default());
+        for (shard, rows) in sheet.shards.iter().zip(&*self.rows) {
+            list.clear();
+            rows.list(cpu, id, &mut list);
+            residuals
+                .extend(list.as_slice().iter().map(|&row| sheet.residual(shard, row as usize)));
         }
         if residuals.is_empty() { 0.0 } else { settings.loss.centre(&mut residuals, bend) }
     }
@@ -124,14 +111,28 @@ impl Stepper<'_> {
     }
 }
 
-/// Several running sums take turns, so that no addition waits for the one before.
-#[inline]
-fn sum_in_turns<const N: usize>(rows: &[u32], terms: impl Fn(u32) -> [f64; N]) -> [f64; N] {
-    let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|index| a[index] + b[index]);
-    let (whole, tail) = rows.as_chunks::<4>();
-    let mut sums = [[0.0; N]; 4];
-    for rows in whole {
-        sums = std::array::from_fn(|turn| add(sums[turn], terms(rows[turn])));
+/// Leaves × outputs: the gradient, the Hessian and the weight of one shard's drawn rows.
+fn sums_by_leaf(
+    (shard, weights): (&Shard, Option<&[f64]>),
+    rows: &Places,
+    (ids, marks): (&[u32], &[u32]),
+    outputs: Range<usize>,
+) -> Vec<[f64; 3]> {
+    let mut sums = vec![[0.0; 3]; ids.len() * outputs.len()];
+    for (position, pairs) in outputs.clone().map(|output| shard.derivatives(output)).enumerate() {
+        let leaves = sums[position..].iter_mut().step_by(outputs.len()).zip(marks);
+        if let Some(weights) = weights {
+            let by_mark = rows.sums(move |row| {
+                [pairs[row][0], pairs[row][1], 1.0].map(|part| part * weights[row])
+            });
+            leaves.for_each(|(sum, &mark)| *sum = by_mark[mark as usize]);
+        } else {
+            let by_mark = rows.sums(move |row| pairs[row]);
+            for ((sum, &mark), &id) in leaves.zip(ids) {
+                *sum =
+                    [by_mark[mark as usize][0], by_mark[mark as usize][1], rows.count(id) as f64];
+            }
+        }
     }
-    sums.into_iter().chain(tail.iter().map(|&row| terms(row))).fold([0.0; N], add)
+    sums
 }

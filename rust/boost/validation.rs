@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::Rows;
-use super::sheet::Sheet;
+use super::sheet::{Shard, Sheet, Steps};
 use crate::data::{CodedTable, Target};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
 use crate::loss::{Loss, Metric};
 use crate::model::{Member, Trees};
-use crate::parallel::Control;
+use crate::parallel::{Control, Spares};
 use crate::peers::{Peers, average};
-use crate::split::NodeRows;
+use crate::split::{Fork, Places};
 
 /// What decides the best round.
 pub enum Judge {
@@ -30,7 +28,7 @@ pub(super) struct Validation {
     target: Target,
     sheet: Sheet,
     judge: Judge,
-    rows: Vec<NodeRows>,
+    places: Spares<Places>,
     /// The scores at the best round so far.
     pub best_scores: Vec<f64>,
 }
@@ -47,13 +45,12 @@ impl Validation {
         ensure!(suits, "scoring does not suit y");
         let table = CodedTable::new(rows.table, control)?;
         let sheet = Sheet::new(&rows, start, earlier, control)?;
-        let node_rows = sheet.shards.iter().map(|_| NodeRows::default()).collect();
         Ok(Self {
             table,
             target: rows.target,
             sheet,
             judge,
-            rows: node_rows,
+            places: Spares::default(),
             best_scores: Vec::new(),
         })
     }
@@ -61,18 +58,26 @@ impl Validation {
     /// Adds a round's trees, and returns the loss and the judge's score.
     pub fn advance(
         &mut self,
-        members: &[Arc<Member>],
+        (members, steps): (&[Arc<Member>], &[Steps]),
         cpu: Cpu,
         loss: (Loss, [f64; 2]),
         peers: Option<&Peers>,
     ) -> Result<[f64; 2]> {
-        self.sheet.shards.par_iter_mut().zip(&mut self.rows).for_each(|(shard, rows)| {
-            for member in members {
-                rows.replay(&self.table, shard.rows.clone(), &member.tree);
-                shard.add_steps(member, rows);
+        let splits = Vec::from_iter(members.iter().map(|member| {
+            let ids = member.tree.splits_in_order().into_iter();
+            Vec::from_iter(ids.map(|id| Fork::new(&self.table, &member.tree, id)))
+        }));
+        let update = |_, shard: &mut Shard| {
+            let mut places = self.places.take();
+            for (splits, steps) in splits.iter().zip(steps) {
+                places.restart(shard.rows.clone(), splits.len() + 1);
+                splits.iter().for_each(|split| places.divide(split));
+                places.finish();
+                shard.add_steps(steps, &places);
             }
-        });
-        self.sheet.refresh(cpu, loss, None, peers)?;
+            self.places.give(places);
+        };
+        self.sheet.refresh((cpu, update), loss, None, peers)?;
         let outputs = || loss.0.link().respond(cpu, self.sheet.scores(), self.sheet.width);
         let score = match &self.judge {
             Judge::Loss => self.sheet.loss(),

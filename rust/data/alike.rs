@@ -21,7 +21,11 @@ impl CodedTable {
             control.check()?;
             table.read_keys(feature, 0..n_rows, cells);
             let edges = match own.kind {
-                FeatureKind::Factor(n_levels) => (0..=n_levels.into()).map(Key).collect(),
+                FeatureKind::Factor(n_levels) => {
+                    let (ranks, keys) =
+                        (cells.iter().map(|key| key.0 as u32), (0..=n_levels.into()).map(Key));
+                    return Ok(CodedColumn::from_ranks(own.kind, ranks.collect(), keys.collect()));
+                }
                 FeatureKind::Ordered if own.is_binned => own.keys.clone(),
                 FeatureKind::Ordered => {
                     let between =
@@ -30,7 +34,7 @@ impl CodedTable {
                     std::iter::once(Key::MISSING).chain(inner.map(Key::of_number)).collect()
                 }
             };
-            Ok(CodedColumn { kind: own.kind, ..CodedColumn::by_edges(cells, edges, cpu) })
+            Ok(CodedColumn::by_edges(cells, edges, cpu))
         };
         let columns =
             self.columns.par_iter().enumerate().map_init(|| vec![Key::MISSING; n_rows], code);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::ranks::{rank_by_sorting, rank_few};
 use super::{Binning, Coarse, FeatureKind, Key, SparseCodes, Table};
 use crate::error::{Result, ensure};
-use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedKeys};
+use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedNumbers};
 use crate::limits::MAX_ROWS;
 use crate::memory::ensure_room;
 use crate::parallel::Control;
@@ -99,13 +99,21 @@ impl CodedColumn {
 
     /// The bins of these upper edges. The first must be the missing key, if any cell is.
     pub(super) fn by_edges(cells: &[Key], edges: Vec<Key>, cpu: Cpu) -> Self {
-        let mut ranks = vec![0; cells.len()];
-        let inner = SortedKeys::new(edges[..edges.len() - 1].iter().map(|edge| edge.0));
-        inner.count_below(cpu, cells, |key| key.0, &mut ranks);
+        let has_missing = edges[0] == Key::MISSING;
+        let inner = edges.iter().take(edges.len() - 1).skip(has_missing.into());
+        let inner = SortedNumbers::new(inner.map(|edge| edge.number()).collect());
+        let (mut ranks, mut numbers) = (vec![0; cells.len()], [0.0; RUN]);
+        for (cells, ranks) in cells.chunks(RUN).zip(ranks.chunks_mut(RUN)) {
+            numbers.iter_mut().zip(cells).for_each(|(to, &key)| *to = key.number());
+            inner.count_below(cpu, &numbers[..cells.len()], ranks);
+            for (rank, &key) in ranks.iter_mut().zip(if has_missing { cells } else { &[] }) {
+                *rank += u32::from(key != Key::MISSING);
+            }
+        }
         Self { is_binned: true, ..Self::from_ranks(FeatureKind::Ordered, ranks, edges) }
     }
 
-    fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, mut keys: Vec<Key>) -> Self {
+    pub(super) fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, mut keys: Vec<Key>) -> Self {
         let stored = match keys.len() {
             ..=0x100 => Codes::U8(ranks.iter().map(|&rank| rank as u8).collect()),
             0x101..=0x1_0000 => Codes::U16(ranks.iter().map(|&rank| rank as u16).collect()),
@@ -122,6 +130,12 @@ impl CodedColumn {
     #[inline]
     pub fn n_values(&self) -> usize {
         self.keys.len() - 1
+    }
+
+    /// The number of codes that `stored` can hold.
+    #[inline]
+    pub fn n_stored_codes(&self) -> usize {
+        self.keys.len() - self.offset as usize
     }
 
     /// Collects the codes of `rows`.

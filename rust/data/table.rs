@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Key, SparseMatrix};
 use crate::error::{Result, ensure};
+use crate::kernels::warm;
 use crate::limits::MAX_FEATURES;
 
 /// How a feature is split.
@@ -20,8 +21,9 @@ pub enum FeatureKind {
 }
 
 impl FeatureKind {
+    /// The key of a cell of this kind.
     #[inline(always)]
-    fn key(self, cell: f64) -> Key {
+    pub fn key(self, cell: f64) -> Key {
         match self {
             Self::Ordered => Key::of_number(cell),
             Self::Factor(n_levels) => Key::of_level(cell, n_levels),
@@ -124,20 +126,41 @@ impl<'a> Table<'a> {
 
     /// Writes the keys of one column's `rows` to `keys`.
     #[inline(always)]
-    #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
     pub fn read_keys(&self, feature: usize, rows: Range<usize>, keys: &mut [Key]) {
-        let ((matrix, column), kind) = (self.place(feature), self.kinds[feature]);
-        let keys = &mut keys[..rows.len()];
         // Copying the bits first leaves a loop that vectorises, whatever the stride.
+        let (keys, kind) = (&mut keys[..rows.len()], self.kinds[feature]);
+        self.read(feature, rows, keys, |cell| Key(cell.to_bits()));
+        keys.iter_mut().for_each(|key| *key = kind.key(f64::from_bits(key.0)));
+    }
+
+    /// Fills the start of `targets` with what `convert` makes of the cells of one column's `rows`.
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
+    pub fn read<T: Copy>(
+        &self,
+        feature: usize,
+        rows: Range<usize>,
+        targets: &mut [T],
+        convert: impl Fn(f64) -> T,
+    ) {
+        let ((matrix, column), targets) = (self.place(feature), &mut targets[..rows.len()]);
         with_cells!(matrix, cells => {
             let cells = cells.index_axis(Axis(1), column).split_at(Axis(0), rows.start).1;
-            assert!(keys.len() <= cells.len());
-            keys.iter_mut().enumerate().for_each(|(row, key)| key.0 = (cells[row] as f64).to_bits());
+            assert!(targets.len() <= cells.len());
+            targets.iter_mut().enumerate().for_each(|(row, to)| *to = convert(cells[row] as f64));
         }, sparse => {
-            keys.fill(Key(0f64.to_bits()));
-            sparse.cells(column, rows).for_each(|(place, cell)| keys[place].0 = cell.to_bits());
+            targets.fill(convert(0.0));
+            sparse.cells(column, rows).for_each(|(place, cell)| targets[place] = convert(cell));
         });
-        keys.iter_mut().for_each(|key| *key = kind.key(f64::from_bits(key.0)));
+    }
+
+    /// Prepares the cache for reading these rows of `n_columns` columns, one column after another.
+    pub fn warm(&self, rows: Range<usize>, n_columns: usize) {
+        with_cells!(&self.matrices[0], cells => {
+            if let Some(all) = cells.as_slice().filter(|_| self.places.is_empty()) {
+                warm(&all[rows.start * cells.ncols()..rows.end * cells.ncols()], rows.len() * n_columns);
+            }
+        }, _ => {});
     }
 
     /// The key of one cell.

@@ -152,7 +152,7 @@ impl<'a> State<'a> {
 
     /// The weight of the rows that a new tree gets wrong.
     fn judge(&mut self, table: &CodedTable, member: &Member) -> f64 {
-        self.rows.replay(table, 0..table.n_rows, &member.tree);
+        self.rows.replay(table, &member.tree);
         for (leaf, rows) in self.rows.by_leaf(&member.tree).enumerate() {
             let class = member.prediction(leaf) as u16;
             rows.iter().for_each(|&row| self.predicted[row as usize] = class);

@@ -132,7 +132,7 @@ impl<'a> Planter<'a> {
         passengers: &NodeRows,
         mut rows: Vec<u32>,
     ) -> Vec<(u32, u32)> {
-        let (mut stops, all) = (passengers.stops(cells.n_rows()), rows.clone());
+        let (mut stops, all) = (passengers.stops(0..cells.n_rows()), rows.clone());
         let node = |id: u32| tree.nodes()[id as usize];
         let has_arrived = |row: u32| node(stops[row as usize]).is_leaf();
         let mut ids = vec![0; self.cpu.partition(&mut rows, &mut Vec::new(), has_arrived)];

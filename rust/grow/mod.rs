@@ -20,6 +20,16 @@ pub struct SizeLimits {
     pub max_leaf_nodes: Option<u32>,
 }
 
+impl SizeLimits {
+    /// The most leaves that they allow.
+    pub fn max_leaves(self) -> usize {
+        let by_depth = self.max_depth.and_then(|depth| 1usize.checked_shl(depth));
+        by_depth
+            .unwrap_or(usize::MAX)
+            .min(self.max_leaf_nodes.map_or(usize::MAX, |leaves| leaves as usize))
+    }
+}
+
 /// Grows a tree. Afterwards `splitter` holds the rows of each of its nodes.
 pub fn grow(splitter: &mut impl Splitter, limits: SizeLimits, order: Order) -> Result<Tree> {
     let mut builder = TreeBuilder::default();

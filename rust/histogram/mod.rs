@@ -3,7 +3,10 @@
 //! Columns are grouped in panels, and a panel of a pair of siblings is one task. It adds up the
 //! smaller sibling, subtracts that from the parent, and scans both while they are in the cache.
 
+mod block;
+mod bundle;
 mod levels;
+mod narrow;
 mod newton;
 mod panel;
 mod quantum;

@@ -1,12 +1,14 @@
 //! Groups of columns that are stored row by row and added up together.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::data::{CodedColumn, CodedTable, Codes};
-use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows, with_huge_pages};
+use super::block::Block;
+use super::bundle::{Bundle, bundles};
+use super::narrow::Narrow;
+use crate::data::{CodedTable, Codes};
+use crate::kernels::{MAX_DENSE_COLUMNS, SCREEN_LANES, SparseRows};
 
 /// A listed cell costs about as much as three dense ones.
 const MAX_SPARSE_SHARE: f64 = 0.3;
@@ -14,6 +16,10 @@ const MAX_SPARSE_SHARE: f64 = 0.3;
 const MAX_SPARSE_BINS: usize = 1 << 15;
 /// Each row of a sparse panel costs a mispredicted branch, as much as this many dense cells.
 const MIN_SPARSE_COLUMNS: usize = 24;
+/// More sparse columns than this are listed without a try at bundling them.
+const MAX_SPARSE_TO_BUNDLE: usize = 256;
+/// The blocks of a dense panel share one list of a node's rows.
+const MAX_BLOCKS: usize = 4;
 
 /// Some columns, and where their bins lie in a histogram.
 pub struct Panel {
@@ -26,14 +32,13 @@ pub(super) struct PanelColumn {
     pub feature: usize,
     /// One for each stored code, and empty ones up to whole vectors.
     pub bins: Range<usize>,
-    /// The stored code of most rows.
-    pub commonest: u8,
+    /// A stored code whose rows are not added up, since they are all the rest.
+    pub skipped: Option<u8>,
 }
 
 pub(super) enum Storage {
-    /// Rows × columns.
-    Dense(Vec<u8>),
-    /// Each row's bins, except the columns' commonest.
+    Dense(Vec<Block>),
+    /// Each row's bins.
     Sparse(SparseRows),
     /// One column of too many values for a histogram. Each node ranks those that it has.
     Loose,
@@ -41,39 +46,52 @@ pub(super) enum Storage {
     Long,
 }
 
-/// A column whose codes fit a byte.
-struct Narrow<'a> {
-    feature: usize,
-    codes: &'a Codes,
-    n_bins: usize,
-    commonest: u8,
-    n_others: usize,
-}
-
-/// The panels of all columns that are not constant.
-pub fn panels(table: &CodedTable) -> Vec<Panel> {
-    let narrow = (0..table.columns.len()).into_par_iter().filter_map(|f| Narrow::new(table, f));
-    let (mut sparse, mut dense): (Vec<_>, Vec<_>) = narrow
-        .filter(|column| column.n_others > 0)
-        .partition(|column| column.n_others as f64 <= MAX_SPARSE_SHARE * table.n_rows as f64);
-    if sparse.len() < MIN_SPARSE_COLUMNS {
-        dense.append(&mut sparse);
+impl Panel {
+    /// About the additions that a row takes.
+    pub(super) fn cells_per_row(&self) -> usize {
+        match &self.storage {
+            Storage::Dense(blocks) => blocks.iter().map(|block| block.outlets.len()).sum(),
+            _ => self.columns.len(),
+        }
     }
 
-    // Threads share the root by panels, so each gets as many. No result depends on the grouping.
-    let (fewest, n_threads) =
+    fn of_one(feature: usize, n_bins: usize, storage: Storage) -> Self {
+        Self {
+            columns: vec![PanelColumn { feature, bins: 0..n_bins, skipped: None }],
+            n_bins,
+            storage,
+        }
+    }
+}
+
+/// The panels of all columns that are not constant. No result depends on the grouping.
+pub fn panels(table: &CodedTable) -> Vec<Panel> {
+    let n_rows = table.n_rows;
+    let is_sparse = |column: &Narrow| column.n_others as f64 <= MAX_SPARSE_SHARE * n_rows as f64;
+    let narrow = (0..table.columns.len()).into_par_iter().filter_map(|f| Narrow::new(table, f));
+    let mut narrow: Vec<_> = narrow.filter(|column| column.n_others > 0).collect();
+    let is_many = narrow.iter().filter(|column| is_sparse(column)).count() > MAX_SPARSE_TO_BUNDLE;
+    let mut sparse = Vec::from_iter(narrow.extract_if(.., |column| is_many && is_sparse(column)));
+
+    let mut dense = bundles(&narrow, n_rows);
+    let is_listable =
+        |bundle: &Bundle| matches!(&bundle.members[..], [column] if is_sparse(column));
+    if dense.iter().filter(|bundle| is_listable(bundle)).count() >= MIN_SPARSE_COLUMNS {
+        sparse.extend(
+            dense.extract_if(.., |bundle| is_listable(bundle)).map(|bundle| bundle.members[0]),
+        );
+    }
+
+    // Threads share the root by panels, so each gets as many.
+    let (n_blocks, n_threads) =
         (dense.len().div_ceil(MAX_DENSE_COLUMNS), rayon::current_num_threads());
-    let n_dense = if fewest > n_threads { fewest.next_multiple_of(n_threads) } else { fewest };
-    let even_share =
-        |index: usize| &dense[index * dense.len() / n_dense..(index + 1) * dense.len() / n_dense];
-    let mut panels: Vec<Panel> = (0..n_dense)
-        .into_par_iter()
-        .map(|index| dense_panel(even_share(index), table.n_rows))
-        .collect();
+    let n_dense = n_blocks.div_ceil(MAX_BLOCKS).next_multiple_of(n_threads).min(n_blocks);
+    let groups = Vec::from_iter(even_shares(&dense, n_dense));
+    let mut panels: Vec<Panel> = groups.into_par_iter().map(dense_panel).collect();
 
     let (mut n_bins, mut n_cells) = (0, 0);
     let fits = |_: &Narrow, next: &Narrow| {
-        (n_bins, n_cells) = (n_bins + next.n_bins, n_cells + next.n_others);
+        (n_bins, n_cells) = (n_bins + padded(next.n_codes), n_cells + next.n_others);
         let fits = n_bins <= MAX_SPARSE_BINS && n_cells <= i32::MAX as usize;
         if !fits {
             (n_bins, n_cells) = (0, 0);
@@ -81,119 +99,65 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
         fits
     };
     let groups: Vec<&[Narrow]> = sparse.chunk_by(fits).collect();
-    panels.par_extend(groups.into_par_iter().map(|group| sparse_panel(group, table.n_rows)));
-
-    let is_loose = |&feature: &usize| n_codes(&table.columns[feature]) > 0x100;
-    panels.extend((0..table.columns.len()).filter(is_loose).map(|feature| Panel {
-        columns: vec![PanelColumn { feature, bins: 0..0, commonest: 0 }],
-        n_bins: 0,
-        storage: Storage::Loose,
-    }));
+    panels.par_extend(groups.into_par_iter().map(|group| sparse_panel(group, n_rows)));
+    panels.extend(wide_features(table).map(|feature| Panel::of_one(feature, 0, Storage::Loose)));
     panels
 }
 
 /// Panels that depend only on the columns' codes, so that processes can add their histograms.
 pub fn panels_for_peers(table: &CodedTable) -> Vec<Panel> {
-    let features = 0..table.columns.len();
-    let narrow = Vec::from_iter(features.clone().filter_map(|feature| Narrow::new(table, feature)));
-    let long =
-        features.filter(|&feature| n_codes(&table.columns[feature]) > 0x100).map(|feature| {
-            let n_bins = n_codes(&table.columns[feature]).next_multiple_of(SCREEN_LANES);
-            Panel {
-                columns: vec![PanelColumn { feature, bins: 0..n_bins, commonest: 0 }],
-                n_bins,
-                storage: Storage::Long,
-            }
-        });
-    narrow
+    let narrow = (0..table.columns.len()).filter_map(|feature| Narrow::new(table, feature));
+    let singles = Vec::from_iter(narrow.map(|column| Bundle::of(column, table.n_rows)));
+    let long = |feature: usize| {
+        Panel::of_one(feature, padded(table.columns[feature].n_stored_codes()), Storage::Long)
+    };
+    singles
         .chunks(MAX_DENSE_COLUMNS)
-        .map(|group| dense_panel(group, table.n_rows))
-        .chain(long)
+        .map(dense_panel)
+        .chain(wide_features(table).map(long))
         .collect()
 }
 
-fn n_codes(column: &CodedColumn) -> usize {
-    column.keys.len() - column.offset as usize
+fn wide_features(table: &CodedTable) -> impl Iterator<Item = usize> {
+    (0..table.columns.len()).filter(|&feature| table.columns[feature].n_stored_codes() > 0x100)
 }
 
-impl<'a> Narrow<'a> {
-    fn new(table: &'a CodedTable, feature: usize) -> Option<Self> {
-        let column = Some(&table.columns[feature]).filter(|column| n_codes(column) <= 0x100)?;
-        let (commonest, n_others) = match &column.stored {
-            Codes::Sparse(sparse) => (sparse.usual as u8, sparse.rows.len()),
-            Codes::U8(bytes) => {
-                // A code that dominates the column almost surely dominates a sample of it.
-                let mut counts = [0u32; 256];
-                let sample = bytes.iter().step_by(bytes.len().div_ceil(512));
-                sample.for_each(|&byte| counts[usize::from(byte)] += 1);
-                let commonest = (0..n_codes(column)).max_by_key(|&code| counts[code])? as u8;
-                (
-                    commonest,
-                    bytes.iter().map(|&byte| u32::from(byte != commonest)).sum::<u32>() as usize,
-                )
-            }
-            _ => return None,
-        };
-        let n_bins = n_codes(column).next_multiple_of(SCREEN_LANES);
-        Some(Self { feature, codes: &column.stored, n_bins, commonest, n_others })
-    }
-
-    /// Calls `visit` with each row that lacks the commonest code, and its code.
-    #[inline]
-    fn for_each_other(&self, mut visit: impl FnMut(usize, u8)) {
-        let mut check = |row, byte| {
-            if byte != self.commonest {
-                visit(row, byte);
-            }
-        };
-        match self.codes {
-            Codes::Sparse(sparse) => sparse
-                .rows
-                .iter()
-                .zip(&sparse.codes)
-                .for_each(|(&row, &code)| check(row as usize, code as u8)),
-            Codes::U8(bytes) => bytes.iter().enumerate().for_each(|(row, &byte)| check(row, byte)),
-            _ => unreachable!("the column is narrow"),
-        }
-    }
-
-    fn bytes(&self, n_rows: usize) -> Cow<'a, [u8]> {
-        if let Codes::U8(bytes) = self.codes {
-            return Cow::Borrowed(bytes);
-        }
-        let mut bytes = vec![self.commonest; n_rows];
-        self.for_each_other(|row, byte| bytes[row] = byte);
-        Cow::Owned(bytes)
-    }
+fn padded(n_codes: usize) -> usize {
+    n_codes.next_multiple_of(SCREEN_LANES)
 }
 
-fn lay_out(columns: &[Narrow]) -> (Vec<PanelColumn>, usize) {
+fn even_shares<T>(items: &[T], count: usize) -> impl Iterator<Item = &[T]> {
+    (0..count)
+        .map(move |index| &items[index * items.len() / count..(index + 1) * items.len() / count])
+}
+
+/// Places the columns, each given with whether its commonest code is skipped, and counts the bins.
+fn lay_out<'a>(columns: impl Iterator<Item = (&'a Narrow<'a>, bool)>) -> (Vec<PanelColumn>, usize) {
     let mut end = 0;
-    let place = |&Narrow { feature, n_bins, commonest, .. }: &Narrow| {
-        end += n_bins;
-        PanelColumn { feature, bins: end - n_bins..end, commonest }
+    let place = |(&Narrow { feature, n_codes, commonest, .. }, skips): (&Narrow, bool)| {
+        end += padded(n_codes);
+        PanelColumn {
+            feature,
+            bins: end - padded(n_codes)..end,
+            skipped: skips.then_some(commonest),
+        }
     };
-    (columns.iter().map(place).collect(), end)
+    (columns.map(place).collect(), end)
 }
 
-fn dense_panel(narrow: &[Narrow], n_rows: usize) -> Panel {
-    const RUN: usize = 1024;
-
-    let width = narrow.len();
-    let bytes = Vec::from_iter(narrow.iter().map(|column| column.bytes(n_rows)));
-    let mut matrix = with_huge_pages(n_rows * width);
-    matrix.par_chunks_mut(RUN * width).enumerate().for_each(|(run, rows)| {
-        for (position, column) in bytes.iter().enumerate() {
-            let pairs = rows.chunks_exact_mut(width).zip(&column[run * RUN..]);
-            pairs.for_each(|(row, &byte)| row[position] = byte);
-        }
-    });
-    let (columns, n_bins) = lay_out(narrow);
-    Panel { columns, n_bins, storage: Storage::Dense(matrix) }
+fn dense_panel(bundles: &[Bundle]) -> Panel {
+    let (columns, n_bins) =
+        lay_out(bundles.iter().flat_map(|bundle| {
+            bundle.members.iter().map(|column| (column, bundle.members.len() > 1))
+        }));
+    let mut first_bins = columns.iter().map(|column| column.bins.start);
+    let groups = even_shares(bundles, bundles.len().div_ceil(MAX_DENSE_COLUMNS));
+    let blocks = groups.map(|group| Block::new(group, &mut first_bins)).collect();
+    Panel { columns, n_bins, storage: Storage::Dense(blocks) }
 }
 
 fn sparse_panel(narrow: &[Narrow], n_rows: usize) -> Panel {
-    let (columns, n_bins) = lay_out(narrow);
+    let (columns, n_bins) = lay_out(narrow.iter().map(|column| (column, true)));
     // Each row's end at first, which filling it backwards turns into its start.
     let mut starts = vec![0u32; n_rows + 1];
     for column in narrow {

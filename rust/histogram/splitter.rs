@@ -14,13 +14,15 @@ use crate::kernels::{Cpu, Sums};
 use crate::parallel::{ByThread, Control};
 use crate::peers::Peers;
 use crate::rng::Rng;
-use crate::split::{BagRows, Planned, Splitter};
+use crate::split::{Fork, Places, Planned, Splitter};
 use crate::tree::Tree;
 
 /// Past this many bytes of histograms kept for subtraction, both children are added up.
 const MAX_KEPT_BYTES: usize = 128 << 20;
 /// Less work than this, in cells and bins, is done before another thread could start.
 const MIN_SHARED_WORK: usize = 1 << 14;
+/// The same for dividing, in rows times splits.
+const MIN_ROWS_TO_DIVIDE: usize = 1 << 16;
 
 /// What all searches within one tree share.
 pub struct TreeProblem<'a, S: Sums> {
@@ -83,7 +85,7 @@ pub struct HistogramSplitter<'a, S: Sums> {
     problem: &'a TreeProblem<'a, S>,
     /// Those with any of the tree's features.
     panels: Vec<&'a Panel>,
-    shards: &'a mut [BagRows],
+    shards: &'a mut [Places],
     nodes: Vec<Node<S>>,
     rng: Rng,
     /// How many more leaves may keep their histograms.
@@ -95,7 +97,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     /// Starts from the roots of `shards`, whose learners add up to `totals`.
     pub fn new(
         problem: &'a TreeProblem<'a, S>,
-        shards: &'a mut [BagRows],
+        shards: &'a mut [Places],
         totals: Vec<S>,
         rng: Rng,
     ) -> Self {
@@ -120,7 +122,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     fn n_rows(&self, id: u32) -> usize {
         match self.nodes[id as usize].totals[0].count(self.problem.quantum.count_bits) {
             Some(count) => count as usize,
-            None => self.shards.iter().map(|shard| shard.learners.of(id).len()).sum(),
+            None => self.shards.iter().map(|shard| shard.count(id)).sum(),
         }
     }
 
@@ -159,7 +161,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     ) -> Result<Vec<Outcome<S>>> {
         let n_rows: usize = families.iter().map(|family| family.n_rows_to_add).sum();
         let cost =
-            |panel: &&Panel| n_rows * panel.columns.len() + 2 * families.len() * panel.n_bins;
+            |panel: &&Panel| n_rows * panel.cells_per_row() + 2 * families.len() * panel.n_bins;
         let n_threads = rayon::current_num_threads();
         let is_shared =
             n_threads > 1 && self.panels.iter().map(cost).sum::<usize>() >= MIN_SHARED_WORK;
@@ -300,12 +302,12 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
 
     fn divide(&mut self, tree: &Tree, made: &[Planned]) {
         let TreeProblem { table, rules, .. } = *self.problem;
-        let n_rows: usize = made.iter().map(|planned| planned.n_rows).sum();
-        let min_len = if 4 * n_rows < MIN_SHARED_WORK { usize::MAX } else { 1 };
+        let steps = Vec::from_iter(made.iter().map(|planned| Fork::new(table, tree, planned.id)));
+        let min_len = if table.n_rows * steps.len() < MIN_ROWS_TO_DIVIDE { usize::MAX } else { 1 };
         self.shards
             .par_iter_mut()
             .with_min_len(min_len)
-            .for_each(|shard| shard.divide(table, tree, made));
+            .for_each(|shard| steps.iter().for_each(|step| shard.divide(step)));
 
         for Planned { id, split, .. } in made {
             let parent = *id as usize;

@@ -5,8 +5,11 @@ use super::panel::Storage;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
 use crate::data::with_codes;
-use crate::kernels::{DenseBins, RowSet, SCREEN_LANES, Sums};
-use crate::split::{BagRows, Slotted};
+use crate::kernels::{DenseBins, RowList, RowSet, SCREEN_LANES, Sums};
+use crate::split::{Places, Slotted};
+
+/// Rows are added up in runs of about this many, whose list and items stay in the cache.
+const ROWS_PER_RUN: usize = 1 << 14;
 
 /// One thread's buffers.
 #[derive(Default)]
@@ -15,7 +18,7 @@ pub struct Scratch<S: Sums> {
     /// Histograms to reuse. Fresh ones would cost page faults in every tree.
     spares: Vec<Vec<S>>,
     scan: ScanBuffers,
-    rows: Vec<u32>,
+    rows: RowList,
     row_set: RowSet,
     slotted: Slotted,
 }
@@ -51,7 +54,7 @@ pub(super) struct Target<'a, S> {
 /// One panel of one tree.
 pub(super) struct Task<'a, S: Sums> {
     pub problem: &'a TreeProblem<'a, S>,
-    pub shards: &'a [BagRows],
+    pub shards: &'a [Places],
     pub panel: &'a Panel,
     /// Threads share a node that has more rows than this.
     pub grain: usize,
@@ -68,8 +71,8 @@ impl<S: Sums> Task<'_, S> {
         for (bins, &total) in histogram.chunks_mut(*n_bins).zip(target.newton.totals) {
             for column in columns {
                 let bins = &mut bins[column.bins.clone()];
-                if matches!(storage, Storage::Sparse(_)) {
-                    bins[usize::from(column.commonest)] = self.problem.cpu.vectorize(
+                if let Some(skipped) = column.skipped {
+                    bins[usize::from(skipped)] = self.problem.cpu.vectorize(
                         #[inline(always)]
                         || bins.iter().fold(total, |rest, &bin| rest - bin),
                     );
@@ -88,10 +91,9 @@ impl<S: Sums> Task<'_, S> {
         );
     }
 
-    fn tally(&self, id: u32, shards: &[BagRows]) -> Vec<S> {
+    fn tally(&self, id: u32, shards: &[Places]) -> Vec<S> {
         let TreeProblem { items, scratch, cpu, table, .. } = self.problem;
-        let pieces = shards.iter().map(|shard| shard.learners.of(id));
-        let n_rows: usize = pieces.clone().map(<[u32]>::len).sum();
+        let n_rows: usize = shards.iter().map(|shard| shard.count(id)).sum();
         if shards.len() > 1 && n_rows > self.grain.max(self.panel.n_bins / 2) {
             let (first, second) = shards.split_at(shards.len() / 2);
             let (mut sum, other) = rayon::join(|| self.tally(id, first), || self.tally(id, second));
@@ -103,37 +105,47 @@ impl<S: Sums> Task<'_, S> {
             return sum;
         }
 
-        let Panel { columns, n_bins, storage } = self.panel;
         let scratch = &mut *scratch.own();
-        let mut histogram = scratch.take(items.len() / table.n_rows * n_bins);
-        for (bins, items) in histogram.chunks_mut(*n_bins).zip(items.chunks(table.n_rows)) {
-            let Scratch { dense, rows: joined, .. } = scratch;
-            if let Storage::Sparse(lists) = storage {
-                bins.fill(S::default());
-                in_long_runs(pieces.clone(), joined, |rows| lists.add(bins, items, rows));
-            } else if let Storage::Dense(bytes) = storage {
-                in_long_runs(pieces.clone(), joined, |rows| {
-                    dense.add((bytes, columns.len()), items, rows)
-                });
-                cpu.vectorize(
-                    #[inline(always)]
-                    || {
-                        for (position, column) in columns.iter().enumerate() {
-                            dense.drain(position, &mut bins[column.bins.clone()]);
-                        }
-                    },
-                );
-            } else {
-                bins.fill(S::default());
-                let column = &table.columns[columns[0].feature];
-                for &row in pieces.clone().flatten() {
+        let mut histogram = scratch.take(items.len() / table.n_rows * self.panel.n_bins);
+        histogram.fill(S::default());
+        scratch.rows.clear();
+        for (index, shard) in shards.iter().enumerate() {
+            shard.list(*cpu, id, &mut scratch.rows);
+            if scratch.rows.as_slice().len() >= ROWS_PER_RUN || index + 1 == shards.len() {
+                for (bins, items) in
+                    histogram.chunks_mut(self.panel.n_bins).zip(items.chunks(table.n_rows))
+                {
+                    self.add(bins, items, scratch);
+                }
+                scratch.rows.clear();
+            }
+        }
+        histogram
+    }
+
+    /// Adds the rows that `scratch` lists to the bins of one output.
+    fn add(&self, bins: &mut [S], items: &[S], Scratch { dense, rows, .. }: &mut Scratch<S>) {
+        let (rows, TreeProblem { cpu, table, .. }) = (rows.as_slice(), self.problem);
+        match &self.panel.storage {
+            Storage::Sparse(lists) => lists.add(bins, items, rows),
+            Storage::Dense(blocks) => {
+                for block in blocks {
+                    dense.add((&block.bytes, block.outlets.len()), items, rows);
+                    cpu.vectorize(
+                        #[inline(always)]
+                        || block.drain(dense, bins),
+                    );
+                }
+            }
+            Storage::Loose | Storage::Long => {
+                let column = &table.columns[self.panel.columns[0].feature];
+                for &row in rows {
                     let bin =
                         with_codes!(&column.stored, codes => codes[row as usize] as usize, _ => 0);
                     bins[bin] = bins[bin] + items[row as usize];
                 }
             }
         }
-        histogram
     }
 
     /// The node's best split within the panel.
@@ -166,8 +178,8 @@ impl<S: Sums> Task<'_, S> {
         let scratch = &mut *problem.scratch.own();
         let Scratch { rows, row_set, slotted, .. } = scratch;
         rows.clear();
-        self.shards.iter().for_each(|shard| rows.extend(shard.learners.of(target.id)));
-        cpu.load_rows(rows, row_set);
+        self.shards.iter().for_each(|shard| shard.list(cpu, target.id, rows));
+        cpu.load_rows(rows.as_slice(), row_set);
         let range = table.columns[feature].gather(cpu, row_set, &mut slotted.codes);
         if range.is_constant() {
             return None;
@@ -178,7 +190,9 @@ impl<S: Sums> Task<'_, S> {
         let mut histogram = scratch.take(target.newton.totals.len() * stride);
         histogram.fill(S::default());
         for (bins, items) in histogram.chunks_mut(stride).zip(items.chunks(table.n_rows)) {
-            for (&slot, &row) in scratch.slotted.slots.as_slice().iter().zip(&scratch.rows) {
+            for (&slot, &row) in
+                scratch.slotted.slots.as_slice().iter().zip(scratch.rows.as_slice())
+            {
                 bins[slot as usize] = bins[slot as usize] + items[row as usize];
             }
             accumulate(bins);
@@ -194,30 +208,6 @@ impl<S: Sums> Task<'_, S> {
         scratch.give(histogram);
         found
     }
-}
-
-/// Passes on the pieces' rows with short pieces joined, since prefetching starts anew in each run.
-#[inline]
-fn in_long_runs<'a>(
-    pieces: impl Iterator<Item = &'a [u32]>,
-    joined: &mut Vec<u32>,
-    mut add: impl FnMut(&[u32]),
-) {
-    const LONG: usize = 2048;
-
-    joined.clear();
-    for piece in pieces {
-        if piece.len() >= LONG {
-            add(piece)
-        } else {
-            joined.extend(piece)
-        }
-        if joined.len() >= 2 * LONG {
-            add(joined);
-            joined.clear();
-        }
-    }
-    add(joined);
 }
 
 /// Replaces each bin by the sum of those up to it.

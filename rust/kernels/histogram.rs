@@ -43,7 +43,11 @@ impl<S: Sums> DenseBins<S> {
         let (bins, items) = (&mut *self.0, &items[..bytes.len()]);
         let later = rows.get(AHEAD..).unwrap_or_default();
         for (&row, &later) in rows.iter().zip(later) {
+            // A row may straddle two lines.
             prefetch(bytes, later as usize);
+            if !WIDTH.is_power_of_two() {
+                prefetch(bytes.as_flattened(), later as usize * WIDTH + WIDTH - 1);
+            }
             prefetch(items, later as usize);
             add_row(bins, &bytes[row as usize], items[row as usize]);
         }
@@ -52,13 +56,10 @@ impl<S: Sums> DenseBins<S> {
         }
     }
 
-    /// Moves the first bins of one column to `target`, leaving zeros.
+    /// The first `len` bins of one column. They must be cleared before it is used anew.
     #[inline(always)]
-    pub fn drain(&mut self, column: usize, target: &mut [S]) {
-        target
-            .iter_mut()
-            .zip(&mut self.0[column])
-            .for_each(|(to, from)| *to = std::mem::take(from));
+    pub fn column(&mut self, column: usize, len: usize) -> &mut [S] {
+        &mut self.0[column][..len]
     }
 }
 

@@ -14,6 +14,8 @@ mod few_slots;
 mod gather;
 mod histogram;
 mod lanes;
+mod magnitudes;
+mod marks;
 mod math;
 mod partition;
 mod route;
@@ -31,10 +33,11 @@ pub use few_slots::FEW_SLOTS;
 pub use gather::{CodeRange, RowSet};
 pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};
 pub use lanes::Lanes;
+pub use marks::{MAX_BYTE_LEVELS, Marks, RowList, WORD_ROWS};
 pub use math::{exp, lane_sums, ln};
-pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, MAX_BYTE_LEVELS};
+pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes};
 pub use screen::{SCREEN_LANES, Screen};
-pub use search::SortedKeys;
+pub use search::SortedNumbers;
 pub use sums::{Packed, Sums, Wide};
 
 #[cfg(test)]

@@ -1,14 +1,12 @@
 //! Sending a block of rows through a small tree by testing every node for all of them.
 
-use fearless_simd::{dispatch, f64x8, prelude::*, u8x16, u8x64};
+use fearless_simd::{dispatch, f64x8, prelude::*, u8x64};
 
 use super::Cpu;
+use super::marks::is_among;
 
 /// The rows in a block.
-pub const BLOCK_ROWS: usize = 256;
-/// Levels are below this, so that a set of them is one 16-byte look-up table.
-pub const MAX_BYTE_LEVELS: u32 = 128;
-const VECTORS: usize = BLOCK_ROWS / 64;
+pub const BLOCK_ROWS: usize = 512;
 
 /// One byte for each row of a block.
 #[derive(Clone, Copy)]
@@ -24,19 +22,20 @@ pub enum ByteTest {
     Among([u8; 16]),
 }
 
-/// A tree whose node ids fit a byte. Split `i` has the children `2i + 1` and `2i + 2`.
+/// A tree whose leaves fit a byte. All rows start with the mark 0, and split `i` gives the mark
+/// `i + 1` to those that it sends right.
 pub struct ByteTree {
-    /// Each split's node id, column and test.
+    /// The mark of each split's rows, its column and its test.
     splits: Vec<(u8, u32, ByteTest)>,
-    /// Outputs × nodes.
+    /// Outputs × marks.
     values: Vec<f64>,
 }
 
 impl ByteTree {
     /// The most splits.
-    pub const MAX_SPLITS: usize = 127;
+    pub const MAX_SPLITS: usize = 255;
 
-    /// A tree from its splits, and a matrix of outputs × nodes.
+    /// A tree from its splits, and a matrix of outputs × marks.
     pub fn new(splits: Vec<(u8, u32, ByteTest)>, values: Vec<f64>) -> Self {
         assert!(splits.len() <= Self::MAX_SPLITS);
         Self { splits, values }
@@ -45,14 +44,15 @@ impl ByteTree {
 
 impl Cpu {
     /// Adds the values of each row's leaf to `sums`, which has a block for each output.
+    /// `block` is the columns and the number of their rows.
     #[inline]
     pub fn add_leaf_values(
         self,
         tree: &ByteTree,
-        columns: &[Bytes],
+        block: (&[Bytes], usize),
         sums: &mut [[f64; BLOCK_ROWS]],
     ) {
-        dispatch!(self.0, simd => add_leaf_values(simd, tree, columns, sums));
+        dispatch!(self.0, simd => add_leaf_values(simd, tree, block, sums));
     }
 }
 
@@ -60,14 +60,27 @@ impl Cpu {
 fn add_leaf_values<S: Simd>(
     simd: S,
     tree: &ByteTree,
-    columns: &[Bytes],
+    (columns, n_rows): (&[Bytes], usize),
     sums: &mut [[f64; BLOCK_ROWS]],
 ) {
-    let leaves = route(simd, tree, columns);
-    for (values, sums) in tree.values.chunks_exact(2 * tree.splits.len() + 1).zip(sums) {
+    let mut leaves = Bytes([0; BLOCK_ROWS]);
+    // A split waits for the one before, so many vectors go side by side: half of the registers.
+    if S::u8s::LEN == 64 && n_rows > 256 {
+        route::<S, 8>(simd, tree, (columns, 0), &mut leaves);
+    } else if S::u8s::LEN >= 32 {
+        for part in 0..n_rows.div_ceil(256) {
+            route::<S, 4>(simd, tree, (columns, part), &mut leaves);
+        }
+    } else {
+        for part in 0..n_rows.div_ceil(128) {
+            route::<S, 2>(simd, tree, (columns, part), &mut leaves);
+        }
+    }
+    for (values, sums) in tree.values.chunks_exact(tree.splits.len() + 1).zip(sums) {
+        let sums = &mut sums[..n_rows.next_multiple_of(8)];
         for (ids, sums) in leaves.0.as_chunks::<8>().0.iter().zip(sums.as_chunks_mut::<8>().0) {
-            // SAFETY: `route` gives only 0 and the children of splits. The last of those is twice
-            // the number of splits, which is below 256 by `ByteTree::new`, and within `values`.
+            // SAFETY: `route` gives no mark above the number of splits, which is below 256 by
+            // `ByteTree::new`, and within `values`.
             let value = |lane: usize| unsafe { *values.get_unchecked(usize::from(ids[lane])) };
             (f64x8::load_array_ref(simd, sums) + f64x8::from_fn(simd, value)).store_array(sums);
         }
@@ -75,34 +88,33 @@ fn add_leaf_values<S: Simd>(
 }
 
 #[inline(always)]
-fn route<S: Simd>(simd: S, tree: &ByteTree, columns: &[Bytes]) -> Bytes {
-    let bits = u8x64::from_fn(simd, |lane| 1 << (lane % 8));
+fn route<S: Simd, const VECTORS: usize>(
+    simd: S,
+    tree: &ByteTree,
+    (columns, part): (&[Bytes], usize),
+    leaves: &mut Bytes,
+) {
     let mut ids = [u8x64::splat(simd, 0); VECTORS];
-    let mut left = u8x64::splat(simd, 1);
+    let mut right = u8x64::splat(simd, 0);
     for &(id, column, test) in &tree.splits {
-        let (column, right) = (columns[column as usize].0.as_chunks::<64>().0, left + 1);
+        let column = &columns[column as usize].0.as_chunks::<64>().0[part * VECTORS..][..VECTORS];
+        right += 1;
         match test {
             ByteTest::Above(threshold) => {
                 for (ids, bytes) in ids.iter_mut().zip(column) {
-                    let goes_left = u8x64::load_array_ref(simd, bytes).simd_le(threshold);
-                    *ids = ids.simd_eq(id).select(goes_left.select(left, right), *ids);
+                    let goes_right = u8x64::load_array_ref(simd, bytes).simd_gt(threshold);
+                    *ids = (ids.simd_eq(id) & goes_right).select(right, *ids);
                 }
             }
             ByteTest::Among(set) => {
-                let set = u8x64::block_splat(u8x16::load_array(simd, set));
                 for (ids, bytes) in ids.iter_mut().zip(column) {
-                    let bytes = u8x64::load_array_ref(simd, bytes);
-                    let eight = set.swizzle_dyn_within_blocks(bytes >> 3);
-                    let goes_left = (eight & bits.swizzle_dyn_within_blocks(bytes & 7)).simd_eq(0);
-                    *ids = ids.simd_eq(id).select(goes_left.select(left, right), *ids);
+                    let goes_right = is_among(simd, u8x64::load_array_ref(simd, bytes), set);
+                    *ids = (ids.simd_eq(id) & goes_right).select(right, *ids);
                 }
             }
         }
-        left += 2;
     }
-    let mut leaves = Bytes([0; BLOCK_ROWS]);
-    for (ids, bytes) in ids.iter().zip(leaves.0.as_chunks_mut().0) {
+    for (ids, bytes) in ids.iter().zip(&mut leaves.0.as_chunks_mut().0[part * VECTORS..]) {
         ids.store_array(bytes);
     }
-    leaves
 }

@@ -18,6 +18,12 @@ fn gathered(cpu: Cpu, column: &[u16], rows: &[u32]) -> (Lanes, CodeRange) {
     (codes, range)
 }
 
+fn any_number() -> impl Strategy<Value = f64> {
+    use proptest::num::f64::{INFINITE, NEGATIVE, NORMAL, POSITIVE, SUBNORMAL, ZERO};
+    let extreme = POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO | INFINITE;
+    prop_oneof![9 => -9.0..9.0f64, 1 => extreme, 1 => prop_oneof![Just(f64::MAX), Just(f64::MIN)]]
+}
+
 /// Takes each cut's value as its gain, in a node of weight 10.
 struct AsGiven;
 
@@ -158,12 +164,13 @@ proptest! {
     }
 
     #[test]
-    fn searches_count_the_lower_keys(mut keys in vec(0..40u64, 0..70), items in vec(0..45u64, 0..90)) {
-        keys.sort_unstable();
+    fn searches_count_the_lower_numbers(mut numbers in vec(any_number(), 0..70), mut items in vec(any_number(), 0..90)) {
+        numbers.sort_unstable_by(f64::total_cmp);
+        items.extend(numbers.iter().chain(&[f64::NAN]));
         let mut counts = vec![0; items.len()];
-        let lower = |item| keys.iter().filter(|&key| key < item).count() as u32;
+        let lower = |item| numbers.iter().filter(|&number| number < item).count() as u32;
         for cpu in cpus() {
-            SortedKeys::new(keys.iter().copied()).count_below(cpu, &items, |key| key, &mut counts);
+            SortedNumbers::new(numbers.clone()).count_below(cpu, &items, &mut counts);
             prop_assert_eq!(&counts, &Vec::from_iter(items.iter().map(lower)));
         }
     }
@@ -174,8 +181,8 @@ proptest! {
         let mut bins = DenseBins::default();
         bins.add((&bytes[..40 * width], width), &items, &rows);
         for column in 0..width {
-            let (mut found, mut expected) = ([Packed::default(); 256], [(0, 0); 256]);
-            bins.drain(column, &mut found);
+            let found: [Packed; 256] = bins.column(column, 256).try_into().unwrap();
+            let mut expected = [(0, 0); 256];
             for &row in &rows {
                 let bin = &mut expected[usize::from(bytes[row as usize * width + column])];
                 *bin = (bin.0 + i64::from(row) - 20, bin.1 + 1);
@@ -191,15 +198,32 @@ proptest! {
     }
 
     #[test]
-    fn byte_trees_route_as_a_walk_does(bytes in vec(0..128u8, 512), threshold in 0..128u8, set in any::<u128>()) {
+    fn byte_trees_route_as_a_walk_does(bytes in vec(0..128u8, 2 * BLOCK_ROWS), threshold in 0..128u8, set in any::<u128>()) {
         let columns = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(Bytes));
-        let splits = vec![(0, 0, ByteTest::Above(threshold)), (2, 1, ByteTest::Among(set.to_le_bytes()))];
-        let tree = ByteTree::new(splits, vec![0.0, 1.0, 2.0, 3.0, 4.0]);
-        let leaf = |row: usize| if bytes[row] <= threshold { 1.0 } else { 3.0 + (set >> bytes[256 + row] & 1) as f64 };
+        let splits = vec![(0, 0, ByteTest::Above(threshold)), (1, 1, ByteTest::Among(set.to_le_bytes()))];
+        let tree = ByteTree::new(splits, vec![1.0, 3.0, 4.0]);
+        let leaf = |row: usize| if bytes[row] <= threshold { 1.0 } else { 3.0 + (set >> bytes[BLOCK_ROWS + row] & 1) as f64 };
         for cpu in cpus() {
             let mut sums = [[0.5; BLOCK_ROWS]];
-            cpu.add_leaf_values(&tree, &columns, &mut sums);
+            cpu.add_leaf_values(&tree, (&columns, BLOCK_ROWS), &mut sums);
             prop_assert_eq!(sums[0], std::array::from_fn(|row| 0.5 + leaf(row)));
+        }
+    }
+
+    #[test]
+    fn marks_follow_two_splits(rows in vec((0..128u8, any::<bool>()), 1..300), threshold in 0..128u8, set in any::<u128>()) {
+        let codes = Vec::from_iter(rows.iter().map(|row| row.0));
+        let mark = |code: u8| if code > threshold { 1 } else { 2 * (set >> code & 1) as u8 };
+        let marked = |own| Vec::from_iter((7..).zip(&rows).filter(|(_, row)| row.1 && mark(row.0) == own).map(|pair| pair.0));
+        let word = |rows: &[(u8, bool)]| rows.iter().rev().fold(0, |bits, row| 2 * bits + u64::from(row.1));
+        for cpu in cpus() {
+            let counted = Vec::from_iter(rows.chunks(WORD_ROWS).map(word));
+            let mut marks = Marks { bytes: vec![[0; WORD_ROWS]; counted.len()], counted };
+            prop_assert_eq!(cpu.mark_where((&mut marks, [0, 1]), &codes, |code| code > threshold) as usize, marked(1).len());
+            prop_assert_eq!(cpu.mark_among((&mut marks, [0, 2]), &codes, set.to_le_bytes()) as usize, marked(2).len());
+            let mut list = RowList::default();
+            (0..3).for_each(|own| cpu.list_marked((&marks, own), (7, marked(own).len()), &mut list));
+            prop_assert_eq!(list.as_slice(), [0, 1, 2].map(marked).concat());
         }
     }
 

@@ -80,19 +80,26 @@ impl Rows<'_> {
             for (scores, pairs) in
                 self.scores.chunks(n_rows).zip(self.derivatives.chunks_mut(n_rows))
             {
-                let rows = pairs[run.clone()].iter_mut().zip(&scores[run.clone()]);
-                for ((pair, &score), (total, highest)) in rows.zip(totals.iter_mut().zip(&highest))
+                // The powers wait in the first half of their pairs' room.
+                let rows =
+                    pairs[run.clone()].as_flattened_mut().iter_mut().zip(&scores[run.clone()]);
+                for ((power, &score), (total, highest)) in rows.zip(totals.iter_mut().zip(&highest))
                 {
-                    *pair = [exp(score - highest); 2];
-                    *total += pair[0];
+                    *power = exp(score - highest);
+                    *total += *power;
                 }
             }
+            let (inverses, mut powers) = (totals.map(|total| 1.0 / total), [0.0; RUN]);
             for (class, pairs) in self.derivatives.chunks_mut(n_rows).enumerate() {
-                let rows = pairs[run.clone()].iter_mut().zip(labels);
-                for ((pair, &label), (own, total)) in rows.zip(own.iter_mut().zip(&totals)) {
-                    let (p, y) = (pair[0] / total, if label == class as f64 { 1.0 } else { 0.0 });
+                let pairs = &mut pairs[run.clone()];
+                powers[..run.len()].copy_from_slice(&pairs.as_flattened()[..run.len()]);
+                for (row, (pair, &label)) in (0..RUN).zip(pairs.iter_mut().zip(labels)) {
+                    let (p, y) = (
+                        powers[row] * inverses[row],
+                        if label == class as f64 { 1.0 } else { 0.0 },
+                    );
                     *pair = [p - y, 2.0 * p * (1.0 - p)];
-                    *own += p * y;
+                    own[row] += p * y;
                 }
             }
             for (loss, &own) in self.losses[run].iter_mut().zip(&own) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Member, Trees};
 use crate::data::{FeatureKind, Key, Table};
 use crate::error::Result;
-use crate::kernels::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, Cpu, MAX_BYTE_LEVELS, SortedKeys};
+use crate::kernels::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, Cpu, MAX_BYTE_LEVELS, SortedNumbers};
 use crate::parallel::{Control, fill_by_rows};
 use crate::tree::Test;
 
@@ -28,7 +28,7 @@ pub(super) struct Bytewise {
 struct Feature {
     index: usize,
     /// Absent for a factor, whose keys are its bytes.
-    thresholds: Option<SortedKeys>,
+    thresholds: Option<SortedNumbers>,
     /// By window and by the way of missing values.
     columns: BTreeMap<(usize, bool), u32>,
 }
@@ -36,7 +36,7 @@ struct Feature {
 #[derive(Default)]
 struct Scratch {
     columns: Vec<Bytes>,
-    keys: Vec<Key>,
+    cells: Vec<f64>,
     ranks: Vec<u32>,
     sums: Vec<[f64; BLOCK_ROWS]>,
 }
@@ -57,15 +57,16 @@ impl Bytewise {
             })
         };
         let mut compile = |member: &Member| {
+            let marks = member.tree.marks();
             let split = |id: u32| {
                 let node = member.tree.nodes()[id as usize];
                 let (variant, test) =
                     byte_test(member.tree.test(node), &thresholds[node.feature()]);
-                (id as u8, column_for(node.feature(), variant), test)
+                (marks[id as usize] as u8, column_for(node.feature(), variant), test)
             };
             let splits = member.tree.splits_in_order().into_iter().map(split).collect();
             (
-                ByteTree::new(splits, values_by_node(trees, member)),
+                ByteTree::new(splits, values_by_mark(trees, member, &marks)),
                 member.outputs(trees.width()).start,
             )
         };
@@ -74,8 +75,12 @@ impl Bytewise {
         let used = columns.into_iter().enumerate().filter(|(_, columns)| !columns.is_empty());
         let features = used.map(|(index, columns)| {
             let is_ordered = trees.kinds()[index] == FeatureKind::Ordered;
-            let keys = thresholds[index].iter().map(|key| key.0);
-            Feature { index, thresholds: is_ordered.then(|| SortedKeys::new(keys)), columns }
+            let numbers = thresholds[index].iter().map(|key| key.number());
+            Feature {
+                index,
+                thresholds: is_ordered.then(|| SortedNumbers::new(numbers.collect())),
+                columns,
+            }
         });
         let (n_columns, width) = (n_columns as usize, trees.width());
         Some(Self { features: features.collect(), n_columns, trees: compiled, width })
@@ -87,8 +92,9 @@ impl Bytewise {
         let fill = |scratch: &mut Scratch, rows: Range<usize>, output: &mut [f64]| {
             control.check()?;
             scratch.columns.resize(self.n_columns, Bytes([0; BLOCK_ROWS]));
-            scratch.keys.resize(BLOCK_ROWS, Key::MISSING);
+            scratch.cells.resize(BLOCK_ROWS, 0.0);
             scratch.ranks.resize(BLOCK_ROWS, 0);
+            table.warm(rows.clone(), self.features.len());
             self.features
                 .iter()
                 .for_each(|feature| feature.code(cpu, table, rows.clone(), scratch));
@@ -96,7 +102,7 @@ impl Bytewise {
             sums.clear();
             sums.resize(width, [0.0; BLOCK_ROWS]);
             for (tree, first_output) in &self.trees[trees.clone()] {
-                cpu.add_leaf_values(tree, columns, &mut sums[*first_output..]);
+                cpu.add_leaf_values(tree, (columns, rows.len()), &mut sums[*first_output..]);
             }
             for (index, sums) in sums.iter().enumerate() {
                 output[index..]
@@ -113,31 +119,25 @@ impl Bytewise {
 
 impl Feature {
     fn code(&self, cpu: Cpu, table: &Table, rows: Range<usize>, scratch: &mut Scratch) {
-        let Scratch { columns, keys, ranks, .. } = scratch;
+        let Scratch { columns, cells, ranks, .. } = scratch;
+        let (cells, ranks) = (&mut cells[..rows.len()], &mut ranks[..rows.len()]);
+        table.read(self.index, rows, cells, |cell| cell);
+        match (&self.thresholds, table.kinds()[self.index]) {
+            (Some(sorted), _) => sorted.count_below(cpu, cells, ranks),
+            (None, kind) => ranks
+                .iter_mut()
+                .zip(&*cells)
+                .for_each(|(rank, &cell)| *rank = kind.key(cell).0 as u32),
+        }
         cpu.vectorize(
             #[inline(always)]
             || {
-                let (keys, ranks) = (&mut keys[..rows.len()], &mut ranks[..rows.len()]);
-                table.read_keys(self.index, rows, keys);
-                match &self.thresholds {
-                    Some(sorted) => sorted.count_below(cpu, keys, |key| key.0, ranks),
-                    None => {
-                        ranks.iter_mut().zip(&*keys).for_each(|(rank, key)| *rank = key.0 as u32)
-                    }
-                }
-                let has_missing = keys.iter().fold(false, |any, &key| any | (key == Key::MISSING));
                 for (&(window, missing_goes_right), &column) in &self.columns {
                     let (bytes, first) =
                         (&mut columns[column as usize].0, (window * WINDOW) as u32);
-                    for (byte, &rank) in bytes.iter_mut().zip(&*ranks) {
+                    for ((byte, &rank), cell) in bytes.iter_mut().zip(&*ranks).zip(&*cells) {
+                        let rank = if missing_goes_right & cell.is_nan() { u32::MAX } else { rank };
                         *byte = rank.saturating_sub(first).min(WINDOW as u32) as u8;
-                    }
-                    for (byte, &key) in bytes.iter_mut().zip(if has_missing && missing_goes_right {
-                        &*keys
-                    } else {
-                        &[]
-                    }) {
-                        *byte = if key == Key::MISSING { u8::MAX } else { *byte };
                     }
                 }
             },
@@ -185,13 +185,13 @@ fn byte_test(test: Test, thresholds: &[Key]) -> ((usize, bool), ByteTest) {
     }
 }
 
-/// Outputs × nodes.
-fn values_by_node(trees: &Trees, member: &Member) -> Vec<f64> {
-    let (n_outputs, n_nodes) = (member.outputs(trees.width()).len(), member.tree.nodes().len());
+/// Outputs × marks.
+fn values_by_mark(trees: &Trees, member: &Member, marks: &[u32]) -> Vec<f64> {
+    let (n_outputs, n_leaves) = (member.outputs(trees.width()).len(), member.tree.n_leaves());
     let opinions = member.opinions(trees.voting(), trees.width());
-    let mut values = vec![0.0; n_outputs * n_nodes];
+    let mut values = vec![0.0; n_outputs * n_leaves];
     for (id, opinion) in member.tree.leaf_ids().into_iter().zip(opinions.chunks(n_outputs)) {
-        let column = values[id as usize..].iter_mut().step_by(n_nodes);
+        let column = values[marks[id as usize] as usize..].iter_mut().step_by(n_leaves);
         column.zip(opinion).for_each(|(value, part)| *value = *part);
     }
     values

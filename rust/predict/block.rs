@@ -49,6 +49,7 @@ impl Block {
         let mut column = [Key::MISSING; RUN];
         for (keys, start) in self.keys.chunks_mut(RUN * n_features).zip(rows.step_by(RUN)) {
             let run = start..start + keys.len() / n_features;
+            table.warm(run.clone(), n_features);
             for feature in 0..n_features {
                 table.read_keys(feature, run.clone(), &mut column);
                 keys.chunks_exact_mut(n_features)

@@ -3,10 +3,11 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::rule::{Above, by_key};
 use super::{Planned, Split};
-use crate::data::{COARSE_BUCKETS, Coarse, CodedColumn, CodedTable, FeatureKind, Key, with_codes};
+use crate::data::{COARSE_BUCKETS, Coarse, CodedColumn, CodedTable, with_codes};
 use crate::kernels::Cpu;
-use crate::tree::{NUMBERS, OR_FACTORS, OR_MISSING, Test, Tree};
+use crate::tree::{Test, Tree};
 
 /// The rows that a tree learns from, and those that only go down with it.
 #[derive(Default)]
@@ -52,9 +53,9 @@ impl NodeRows {
         self.ranges.push(0..self.rows.len() as u32);
     }
 
-    /// Sends some rows of `table` down a finished tree.
-    pub fn replay(&mut self, table: &CodedTable, range: Range<usize>, tree: &Tree) {
-        self.restart(|rows| rows.extend(range.start as u32..range.end as u32));
+    /// Sends all rows of `table` down a finished tree.
+    pub fn replay(&mut self, table: &CodedTable, tree: &Tree) {
+        self.restart(|rows| rows.extend(0..table.n_rows as u32));
         for id in tree.splits_in_order() {
             let column = &table.columns[tree.nodes()[id as usize].feature()];
             self.divide(id, (column, table.cpu), tree);
@@ -76,8 +77,8 @@ impl NodeRows {
         tree.leaf_ids().into_iter().map(|id| self.of(id))
     }
 
-    /// The last node that each of a table's `n_rows` reached; 0 if it is not among these.
-    pub fn stops(&self, n_rows: usize) -> Vec<u32> {
+    /// The last node that each row in `range` reached; 0 if it is not among these.
+    pub fn stops(&self, range: Range<usize>) -> Vec<u32> {
         // Marking where each node starts avoids a loop per node, whose length is unpredictable.
         let mut starts_here = vec![0; self.rows.len() + 1];
         for (range, mark) in self.ranges.iter().zip(1..) {
@@ -85,10 +86,10 @@ impl NodeRows {
                 select_unpredictable(range.is_empty(), self.rows.len(), range.start as usize);
             starts_here[place] = mark;
         }
-        let (mut stops, mut current) = (vec![0; n_rows], 0);
+        let (mut stops, mut current) = (vec![0; range.len()], 0);
         for (&row, &started) in self.rows.iter().zip(&starts_here) {
             current = select_unpredictable(started > 0, started, current);
-            stops[row as usize] = current - 1;
+            stops[row as usize - range.start] = current - 1;
         }
         stops
     }
@@ -104,26 +105,21 @@ impl NodeRows {
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
     #[inline]
-    fn divide(&mut self, id: u32, (column, cpu): (&CodedColumn, Cpu), tree: &Tree) {
-        let range = self.ranges[id as usize].clone();
-        if range.is_empty() {
-            return self.ranges.extend([range.clone(), range]);
-        }
+    pub(super) fn divide(&mut self, id: u32, (column, cpu): (&CodedColumn, Cpu), tree: &Tree) {
+        let (n_rows, n_codes) = (self.range(id).len(), column.n_stored_codes());
         let node = tree.nodes()[id as usize];
-        let keys = &column.keys[column.offset as usize..];
-        let by_key = |stored: u32| tree.sends_right::<OR_FACTORS>(node, keys[stored as usize]);
-        if column.kind == FeatureKind::Ordered && range.len() > 2 * keys.len().ilog2() as usize {
-            // Asking where the codes change sides is then cheaper than asking for each row.
-            let last_left =
-                column.keys[1..].partition_point(|&key| !tree.sends_right::<NUMBERS>(node, key));
-            let missing_goes_right = tree.sends_right::<OR_MISSING>(node, Key::MISSING);
-            self.divide_after(id, (column, cpu), last_left as u32, missing_goes_right);
-        } else if keys.len() <= 0x100 && range.len() > 2 * keys.len() + 32 {
+        let goes_right = by_key(column, tree, node);
+        // Asking about a few codes is cheaper than asking about many rows.
+        if n_rows > 2 * n_codes.ilog2() as usize
+            && let Some(above) = Above::of_node(column, tree, node)
+        {
+            self.divide_by(id, (column, cpu), move |stored| above.holds(stored));
+        } else if n_codes <= 0x100 && n_rows > 2 * n_codes + 32 {
             let mut ways = [false; 0x100];
-            (0..keys.len()).for_each(|stored| ways[stored] = by_key(stored as u32));
+            (0..n_codes).for_each(|stored| ways[stored] = goes_right(stored as u32));
             self.divide_by(id, (column, cpu), |stored| ways[stored as u8 as usize]);
         } else {
-            self.divide_by(id, (column, cpu), by_key);
+            self.divide_by(id, (column, cpu), goes_right);
         }
     }
 
@@ -140,33 +136,20 @@ impl NodeRows {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
             return self.divide(id, (column, cpu), tree);
         };
-        self.divide_after(id, (column, cpu), split.last_left_code, missing_goes_right);
-    }
-
-    #[inline]
-    fn divide_after(
-        &mut self,
-        id: u32,
-        (column, cpu): (&CodedColumn, Cpu),
-        last_left: u32,
-        missing_goes_right: bool,
-    ) {
-        // As with keys, subtracting 1 wraps a missing row's 0 above every other code.
-        let nudge = i32::from(missing_goes_right & (column.offset == 0));
-        let above = |offset: u32, last_left: u32| {
-            let (shift, first_right) = (offset as i32 - nudge, last_left + 1 - nudge as u32);
-            move |stored: u32| stored.wrapping_add_signed(shift) >= first_right
+        let above = |last_left, offset| {
+            Above::new(last_left, missing_goes_right, offset).expect("a row goes left")
         };
         if let Some(Coarse { bytes, run }) = &column.coarse
             && self.range(id).len() >= COARSE_BUCKETS as usize
-            && last_left.is_multiple_of(*run)
+            && split.last_left_code.is_multiple_of(*run)
         {
-            let goes_right = above(0, last_left / run);
+            let above = above(split.last_left_code / run, 0);
             return self.divide_rows(id, |rows| {
-                cpu.partition_by(rows, bytes, |byte| goes_right(byte.into()))
+                cpu.partition_by(rows, bytes, |byte| above.holds(byte.into()))
             });
         }
-        self.divide_by(id, (column, cpu), above(column.offset, last_left));
+        let above = above(split.last_left_code, column.offset);
+        self.divide_by(id, (column, cpu), move |stored| above.holds(stored));
     }
 
     #[inline]

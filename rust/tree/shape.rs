@@ -46,6 +46,16 @@ impl Tree {
         ids
     }
 
+    /// A number for each node that tells the leaves apart: a left child has its parent's, and the
+    /// right child of the `i`th split has `i + 1`.
+    pub fn marks(&self) -> Vec<u32> {
+        let mut marks = vec![0; self.nodes.len()];
+        for (id, right) in self.splits_in_order().into_iter().zip(1..) {
+            (marks[2 * right - 1], marks[2 * right]) = (marks[id as usize], right as u32);
+        }
+        marks
+    }
+
     /// The parent of each node. The root is its own.
     pub fn parents(&self) -> Vec<u32> {
         std::iter::once(0)

@@ -1,0 +1,51 @@
+//! A node's test, restated for the stored codes of a column.
+
+use crate::data::{CodedColumn, FeatureKind, Key};
+use crate::kernels::MAX_BYTE_LEVELS;
+use crate::tree::{NUMBERS, Node, OR_FACTORS, OR_MISSING, Tree};
+
+/// Which stored codes go right: those that are above `last_left` once `nudge` is taken off.
+/// As with keys, taking 1 off wraps a missing row's 0 above every other code.
+#[derive(Clone, Copy)]
+pub(super) struct Above {
+    pub nudge: u32,
+    pub last_left: u32,
+}
+
+impl Above {
+    /// For codes that are stored less `offset`, if any present value goes left.
+    #[inline]
+    pub fn new(last_left_code: u32, missing_goes_right: bool, offset: u32) -> Option<Self> {
+        let nudge = u32::from(missing_goes_right & (offset == 0));
+        Some(Self { nudge, last_left: last_left_code.checked_sub(offset + nudge)? })
+    }
+
+    /// For any row of an ordered column.
+    #[inline]
+    pub fn of_node(column: &CodedColumn, tree: &Tree, node: Node) -> Option<Self> {
+        let goes_left = |&key: &Key| !tree.sends_right::<NUMBERS>(node, key);
+        let keys = Some(&column.keys[1..]).filter(|_| column.kind == FeatureKind::Ordered)?;
+        let missing_goes_right = tree.sends_right::<OR_MISSING>(node, Key::MISSING);
+        Self::new(keys.partition_point(goes_left) as u32, missing_goes_right, column.offset)
+    }
+
+    #[inline(always)]
+    pub fn holds(self, stored: u32) -> bool {
+        stored.wrapping_sub(self.nudge) > self.last_left
+    }
+}
+
+/// Whether a node sends a stored code of its column right.
+#[inline]
+pub(super) fn by_key(column: &CodedColumn, tree: &Tree, node: Node) -> impl Fn(u32) -> bool + Copy {
+    let keys = &column.keys[column.offset as usize..];
+    move |stored| tree.sends_right::<OR_FACTORS>(node, keys[stored as usize])
+}
+
+/// A bit for each stored code that goes right, if the column has few enough.
+#[inline]
+pub(super) fn as_set(column: &CodedColumn, tree: &Tree, node: Node) -> Option<u128> {
+    let (n_codes, goes_right) = (column.n_stored_codes() as u32, by_key(column, tree, node));
+    let bit = |stored| u128::from(goes_right(stored)) << stored;
+    (n_codes <= MAX_BYTE_LEVELS).then(|| (0..n_codes).map(bit).sum())
+}
