@@ -103,7 +103,7 @@ impl Forest {
             return Err(Error::Invalid("quantiles need a regression forest".into()));
         };
         let members = &self.trees.members()[trees.clone()];
-        for_each_block(table, shares.len(), |block, output| {
+        for_each_block(table, (shares.len(), &self.trees.members()[0].tree), |block, output| {
             let mut leaves = Vec::new();
             for member in members {
                 control.check()?;
@@ -158,7 +158,7 @@ pub fn means_and_spreads(
     control: &Control,
 ) -> Result<Vec<f64>> {
     trees.check(table, &range)?;
-    for_each_block(table, 2, |block, output| {
+    for_each_block(table, (2, &trees.members()[0].tree), |block, output| {
         let pairs: &mut [[f64; 2]] = output.as_chunks_mut().0;
         for (count, member) in (0u32..).map(f64::from).zip(&trees.members()[range.clone()]) {
             control.check()?;

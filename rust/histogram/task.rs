@@ -160,7 +160,8 @@ impl<S: Sums> Task<'_, S> {
         if matches!(self.panel.storage, Storage::Loose) {
             return self.scan_loose(target, columns.next()?.feature);
         }
-        let columns = Vec::from_iter(columns.map(|column| Running {
+        let mut running = Vec::with_capacity(self.panel.columns.len());
+        running.extend(columns.map(|column| Running {
             feature: column.feature,
             histogram,
             stride: self.panel.n_bins,
@@ -170,7 +171,7 @@ impl<S: Sums> Task<'_, S> {
         }));
         let buffers = &mut problem.scratch.own().scan;
         Scan { problem, newton: &target.newton, seed: target.seed, buffers }
-            .run(&columns, |column, bin| bin as u32 + table.columns[column.feature].offset)
+            .run(&running, |column, bin| bin as u32 + table.columns[column.feature].offset)
     }
 
     fn scan_loose(&self, target: &Target<S>, feature: usize) -> Option<Found<S>> {

@@ -44,15 +44,15 @@ impl ByteTree {
 
 impl Cpu {
     /// Adds the values of each row's leaf to `sums`, which has a block for each output.
-    /// `block` is the columns and the number of their rows.
+    /// `block` is the columns and the number of their rows. `leaves` gets their marks.
     #[inline]
     pub fn add_leaf_values(
         self,
         tree: &ByteTree,
         block: (&[Bytes], usize),
-        sums: &mut [[f64; BLOCK_ROWS]],
+        (sums, leaves): (&mut [[f64; BLOCK_ROWS]], &mut Bytes),
     ) {
-        dispatch!(self.0, simd => add_leaf_values(simd, tree, block, sums));
+        dispatch!(self.0, simd => add_leaf_values(simd, tree, block, (sums, leaves)));
     }
 }
 
@@ -61,25 +61,24 @@ fn add_leaf_values<S: Simd>(
     simd: S,
     tree: &ByteTree,
     (columns, n_rows): (&[Bytes], usize),
-    sums: &mut [[f64; BLOCK_ROWS]],
+    (sums, leaves): (&mut [[f64; BLOCK_ROWS]], &mut Bytes),
 ) {
-    let mut leaves = Bytes([0; BLOCK_ROWS]);
     // A split waits for the one before, so many vectors go side by side: half of the registers.
     if S::u8s::LEN == 64 && n_rows > 256 {
-        route::<S, 8>(simd, tree, (columns, 0), &mut leaves);
+        route::<S, 8>(simd, tree, (columns, 0), leaves);
     } else if S::u8s::LEN >= 32 {
         for part in 0..n_rows.div_ceil(256) {
-            route::<S, 4>(simd, tree, (columns, part), &mut leaves);
+            route::<S, 4>(simd, tree, (columns, part), leaves);
         }
     } else {
         for part in 0..n_rows.div_ceil(128) {
-            route::<S, 2>(simd, tree, (columns, part), &mut leaves);
+            route::<S, 2>(simd, tree, (columns, part), leaves);
         }
     }
     for (values, sums) in tree.values.chunks_exact(tree.splits.len() + 1).zip(sums) {
         let sums = &mut sums[..n_rows.next_multiple_of(8)];
         for (ids, sums) in leaves.0.as_chunks::<8>().0.iter().zip(sums.as_chunks_mut::<8>().0) {
-            // SAFETY: `route` gives no mark above the number of splits, which is below 256 by
+            // SAFETY: `route` has set these, to no mark above the number of splits, which is below 256 by
             // `ByteTree::new`, and within `values`.
             let value = |lane: usize| unsafe { *values.get_unchecked(usize::from(ids[lane])) };
             (f64x8::load_array_ref(simd, sums) + f64x8::from_fn(simd, value)).store_array(sums);

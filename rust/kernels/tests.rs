@@ -205,7 +205,7 @@ proptest! {
         let leaf = |row: usize| if bytes[row] <= threshold { 1.0 } else { 3.0 + (set >> bytes[BLOCK_ROWS + row] & 1) as f64 };
         for cpu in cpus() {
             let mut sums = [[0.5; BLOCK_ROWS]];
-            cpu.add_leaf_values(&tree, (&columns, BLOCK_ROWS), &mut sums);
+            cpu.add_leaf_values(&tree, (&columns, BLOCK_ROWS), (&mut sums, &mut Bytes([0; BLOCK_ROWS])));
             prop_assert_eq!(sums[0], std::array::from_fn(|row| 0.5 + leaf(row)));
         }
     }

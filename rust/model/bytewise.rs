@@ -1,13 +1,16 @@
-//! Fast prediction for many small trees: each cell is coded once, and every test reads a byte.
+//! Fast prediction for the tops of many trees: each cell is coded once, and every test reads a byte.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::top::Top;
 use super::{Member, Trees};
 use crate::data::{FeatureKind, Key, Table};
 use crate::error::Result;
 use crate::kernels::{BLOCK_ROWS, ByteTest, ByteTree, Bytes, Cpu, MAX_BYTE_LEVELS, SortedNumbers};
 use crate::parallel::{Control, fill_by_rows};
+use crate::predict::finish_trips_in_place;
 use crate::tree::Test;
 
 /// A byte tells this many thresholds apart. A feature with more of them takes more columns.
@@ -19,9 +22,13 @@ const MAX_OUTPUTS_PER_TREE: usize = 32;
 pub(super) struct Bytewise {
     features: Vec<Feature>,
     n_columns: usize,
-    /// Each with the first of its outputs.
-    trees: Vec<(ByteTree, usize)>,
-    width: usize,
+    trees: Vec<Compiled>,
+}
+
+struct Compiled {
+    top: ByteTree,
+    /// For each mark, the inner node at which its rows go on, or 0. Empty if no row does.
+    onward: Vec<u32>,
 }
 
 /// How one feature becomes bytes.
@@ -39,15 +46,17 @@ struct Scratch {
     cells: Vec<f64>,
     ranks: Vec<u32>,
     sums: Vec<[f64; BLOCK_ROWS]>,
+    opinion: Vec<f64>,
 }
 
 impl Bytewise {
-    /// A block costs the same however few rows it holds.
-    pub const MIN_ROWS: usize = 16;
-
     /// `None` if a tree or a factor is too large.
     pub fn new(trees: &Trees) -> Option<Self> {
-        let thresholds = thresholds_by_feature(trees)?;
+        let fits =
+            |member: &&Arc<Member>| member.outputs(trees.width()).len() <= MAX_OUTPUTS_PER_TREE;
+        let tops = trees.members().iter().map(|member| Top::of(Some(member).filter(fits)?));
+        let tops = tops.collect::<Option<Vec<_>>>()?;
+        let thresholds = thresholds_by_feature(trees, &tops)?;
         let mut columns = vec![BTreeMap::new(); thresholds.len()];
         let mut n_columns = 0;
         let mut column_for = |feature: usize, variant| {
@@ -56,21 +65,23 @@ impl Bytewise {
                 n_columns - 1
             })
         };
-        let mut compile = |member: &Member| {
-            let marks = member.tree.marks();
-            let split = |id: u32| {
-                let node = member.tree.nodes()[id as usize];
-                let (variant, test) =
-                    byte_test(member.tree.test(node), &thresholds[node.feature()]);
-                (marks[id as usize] as u8, column_for(node.feature(), variant), test)
+        let compile = |(member, top): (&Arc<Member>, &Top)| {
+            let node = |id: u32| member.tree.nodes()[id as usize];
+            let split = |&(id, mark): &(u32, u8)| {
+                let feature = node(id).feature();
+                let (variant, test) = byte_test(member.tree.test(node(id)), &thresholds[feature]);
+                (mark, column_for(feature, variant), test)
             };
-            let splits = member.tree.splits_in_order().into_iter().map(split).collect();
-            (
-                ByteTree::new(splits, values_by_mark(trees, member, &marks)),
-                member.outputs(trees.width()).start,
-            )
+            let ends = top.ends.iter().filter(|_| top.ends.len() < member.tree.n_leaves());
+            Compiled {
+                top: ByteTree::new(
+                    top.splits.iter().map(split).collect(),
+                    values_by_mark(trees, member, top),
+                ),
+                onward: ends.map(|&id| if node(id).is_leaf() { 0 } else { id }).collect(),
+            }
         };
-        let compiled = trees.members().iter().map(|member| compile(member)).collect();
+        let compiled = trees.members().iter().zip(&tops).map(compile).collect();
 
         let used = columns.into_iter().enumerate().filter(|(_, columns)| !columns.is_empty());
         let features = used.map(|(index, columns)| {
@@ -82,13 +93,23 @@ impl Bytewise {
                 columns,
             }
         });
-        let (n_columns, width) = (n_columns as usize, trees.width());
-        Some(Self { features: features.collect(), n_columns, trees: compiled, width })
+        Some(Self { features: features.collect(), n_columns: n_columns as usize, trees: compiled })
     }
 
-    /// As [`Trees::sums`], to the bit.
-    pub fn sums(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<f64>> {
-        let (cpu, width) = (Cpu::current()?, self.width);
+    /// The number of features that it reads for each row.
+    pub fn n_features(&self) -> usize {
+        self.features.len()
+    }
+
+    /// As [`Trees::sums`], to the bit, for the `model` that it was made from.
+    pub fn sums(
+        &self,
+        model: &Trees,
+        table: &Table,
+        trees: Range<usize>,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        let (cpu, width) = (Cpu::current()?, model.width());
         let fill = |scratch: &mut Scratch, rows: Range<usize>, output: &mut [f64]| {
             control.check()?;
             scratch.columns.resize(self.n_columns, Bytes([0; BLOCK_ROWS]));
@@ -98,11 +119,29 @@ impl Bytewise {
             self.features
                 .iter()
                 .for_each(|feature| feature.code(cpu, table, rows.clone(), scratch));
-            let Scratch { columns, sums, .. } = scratch;
+            let Scratch { columns, sums, opinion, .. } = scratch;
             sums.clear();
             sums.resize(width, [0.0; BLOCK_ROWS]);
-            for (tree, first_output) in &self.trees[trees.clone()] {
-                cpu.add_leaf_values(tree, (columns, rows.len()), &mut sums[*first_output..]);
+            opinion.resize(width, 0.0);
+            let mut marks = Bytes([0; BLOCK_ROWS]);
+            for (tree, member) in
+                self.trees[trees.clone()].iter().zip(&model.members()[trees.clone()])
+            {
+                let own = &mut sums[member.outputs(width)];
+                cpu.add_leaf_values(&tree.top, (columns, rows.len()), (own, &mut marks));
+                if !tree.onward.is_empty() {
+                    tree.go_on(
+                        (table, rows.start),
+                        &marks.0[..rows.len()],
+                        member,
+                        |place, leaf| {
+                            member.add_opinion(leaf, model.voting(), opinion);
+                            member
+                                .outputs(width)
+                                .for_each(|k| sums[k][place] += std::mem::take(&mut opinion[k]));
+                        },
+                    );
+                }
             }
             for (index, sums) in sums.iter().enumerate() {
                 output[index..]
@@ -114,6 +153,30 @@ impl Bytewise {
             Ok(())
         };
         fill_by_rows((table.n_rows(), width), BLOCK_ROWS, fill)
+    }
+}
+
+impl Compiled {
+    /// Calls `arrive` with the place and the leaf of each row from `first` on that has yet to.
+    fn go_on(
+        &self,
+        (table, first): (&Table, usize),
+        marks: &[u8],
+        member: &Member,
+        mut arrive: impl FnMut(usize, usize),
+    ) {
+        // Every trip is written and only real ones are kept: a branch would often be mispredicted.
+        let (mut trips, mut n_trips) = ([(0, 0); BLOCK_ROWS], 0);
+        for (place, &mark) in (0u16..).zip(marks) {
+            trips[n_trips % BLOCK_ROWS] = (place, mark);
+            n_trips += usize::from(self.onward[usize::from(mark)] > 0);
+        }
+        let start = |trip: usize| {
+            (first + usize::from(trips[trip].0), self.onward[usize::from(trips[trip].1)])
+        };
+        let ids = &mut [0; BLOCK_ROWS][..n_trips];
+        finish_trips_in_place(table, &member.tree, start, ids);
+        trips.iter().zip(ids).for_each(|(trip, id)| arrive(trip.0.into(), member.leaf_number(*id)));
     }
 }
 
@@ -146,15 +209,10 @@ impl Feature {
 }
 
 /// The distinct thresholds of each feature in order, if all trees can be compiled.
-fn thresholds_by_feature(trees: &Trees) -> Option<Vec<Vec<Key>>> {
+fn thresholds_by_feature(trees: &Trees, tops: &[Top]) -> Option<Vec<Vec<Key>>> {
     let mut thresholds = vec![Vec::new(); trees.kinds().len()];
-    for member in trees.members() {
-        if member.tree.n_leaves() > ByteTree::MAX_SPLITS + 1
-            || member.outputs(trees.width()).len() > MAX_OUTPUTS_PER_TREE
-        {
-            return None;
-        }
-        for &node in member.tree.nodes().iter().filter(|node| !node.is_leaf()) {
+    for (member, top) in trees.members().iter().zip(tops) {
+        for node in top.splits.iter().map(|split| member.tree.nodes()[split.0 as usize]) {
             match (member.tree.test(node), trees.kinds()[node.feature()]) {
                 (Test::Threshold { threshold, .. }, _) => {
                     thresholds[node.feature()].push(Key::of_number(threshold));
@@ -185,14 +243,18 @@ fn byte_test(test: Test, thresholds: &[Key]) -> ((usize, bool), ByteTest) {
     }
 }
 
-/// Outputs × marks.
-fn values_by_mark(trees: &Trees, member: &Member, marks: &[u32]) -> Vec<f64> {
-    let (n_outputs, n_leaves) = (member.outputs(trees.width()).len(), member.tree.n_leaves());
-    let opinions = member.opinions(trees.voting(), trees.width());
-    let mut values = vec![0.0; n_outputs * n_leaves];
-    for (id, opinion) in member.tree.leaf_ids().into_iter().zip(opinions.chunks(n_outputs)) {
-        let column = values[marks[id as usize] as usize..].iter_mut().step_by(n_leaves);
-        column.zip(opinion).for_each(|(value, part)| *value = *part);
+/// Outputs × marks, with 0 for rows that go on.
+fn values_by_mark(trees: &Trees, member: &Member, top: &Top) -> Vec<f64> {
+    let (outputs, n_marks) = (member.outputs(trees.width()), top.ends.len());
+    let (mut values, mut opinion) = (vec![0.0; outputs.len() * n_marks], vec![0.0; trees.width()]);
+    for (mark, &id) in top.ends.iter().enumerate() {
+        if member.tree.nodes()[id as usize].is_leaf() {
+            member.add_opinion(member.leaf_number(id), trees.voting(), &mut opinion);
+        }
+        let column = values[mark..].iter_mut().step_by(n_marks);
+        column
+            .zip(&mut opinion[outputs.clone()])
+            .for_each(|(value, part)| *value = std::mem::take(part));
     }
     values
 }

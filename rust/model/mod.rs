@@ -3,6 +3,7 @@
 mod bytewise;
 mod member;
 mod stats;
+mod top;
 mod trees;
 
 pub use member::{Member, Voting};

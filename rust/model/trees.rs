@@ -8,11 +8,14 @@ use super::{Member, Voting};
 use crate::criterion::Impurity;
 use crate::data::{FeatureKind, Table};
 use crate::error::{Result, ensure};
+use crate::kernels::ByteTree;
 use crate::parallel::{Control, fill_by_rows};
 use crate::predict::{LANES, finish_trips_in_place, for_each_block};
 
 /// A row's way through a tree costs about as much as converting this many cells.
 const CELLS_PER_TREE: usize = 48;
+/// A block of bytes costs much the same however few rows it holds.
+const MIN_ROWS_FOR_BYTES: usize = 16;
 
 /// Trees over the same features, whose opinions are added.
 pub struct Trees {
@@ -57,13 +60,8 @@ impl Trees {
     /// Rows × [`Trees::width`]: the opinions of the members `trees`, added in order.
     pub fn sums(&self, table: &Table, trees: Range<usize>, control: &Control) -> Result<Vec<f64>> {
         self.check(table, &trees)?;
-        // Bytes pay if many rows go through a good share of the trees, or if few columns are used.
-        if (table.n_rows() >= Bytewise::MIN_ROWS
-            || self.kinds.len() > CELLS_PER_TREE * self.members.len())
-            && trees.len() * 16 >= self.members.len()
-            && let Some(bytewise) = self.bytewise.get_or_init(|| Bytewise::new(self))
-        {
-            return bytewise.sums(table, trees, control);
+        if let Some(bytewise) = self.bytewise_for(table.n_rows(), trees.len()) {
+            return bytewise.sums(self, table, trees, control);
         }
         self.visit(table, trees, self.width, control, |_, member, id, sums| {
             member.add_opinion(member.leaf_number(id), self.voting, sums);
@@ -96,6 +94,28 @@ impl Trees {
         let n_trees = self.members.len();
         ensure!(!trees.is_empty() && trees.end <= n_trees, "the model has {n_trees} trees");
         Ok(())
+    }
+
+    /// Roughly the nanoseconds that one thread takes to send rows through some of the trees.
+    pub fn cost(&self, n_rows: usize, n_trees: usize) -> usize {
+        let is_bytewise =
+            n_rows >= MIN_ROWS_FOR_BYTES && matches!(self.bytewise.get(), Some(Some(_)));
+        let per_tree = if is_bytewise { 2 } else { 10 };
+        n_rows.saturating_mul(n_trees * per_tree + self.kinds.len().min(CELLS_PER_TREE * n_trees))
+    }
+
+    /// Bytes pay if many rows go through a good share of the trees, or if few columns are used.
+    fn bytewise_for(&self, n_rows: usize, n_trees: usize) -> Option<&Bytewise> {
+        let n_leaves = self.members[0].tree.n_leaves();
+        let has_enough_rows = if n_leaves > ByteTree::MAX_SPLITS + 1 {
+            n_rows >= n_leaves
+        } else {
+            n_rows >= MIN_ROWS_FOR_BYTES || self.kinds.len() > CELLS_PER_TREE * self.members.len()
+        };
+        let is_worth_compiling = has_enough_rows && n_trees * 16 >= self.members.len();
+        let bytewise =
+            is_worth_compiling.then(|| self.bytewise.get_or_init(|| Bytewise::new(self)))?;
+        bytewise.as_ref().filter(|bytewise| bytewise.n_features() <= CELLS_PER_TREE / 2 * n_trees)
     }
 
     /// Calls `record` with each member's position, the member, a leaf's id and its row's output.
@@ -131,7 +151,7 @@ impl Trees {
                 },
             );
         }
-        for_each_block(table, width, |block, output| {
+        for_each_block(table, (width, &self.members[trees.start].tree), |block, output| {
             let n_rows = output.len() / width;
             if n_rows < LANES {
                 for (group, members) in self.members[trees.clone()].chunks(LANES).enumerate() {

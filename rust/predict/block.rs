@@ -1,7 +1,7 @@
 //! Blocks of rows, each sent through one tree at a time.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::data::{Key, Matrix, Table};
 use crate::error::Result;
@@ -204,16 +204,20 @@ fn descend_trees<const CASES: Cases>(row: &[Key], trees: [&Tree; LANES]) -> [u32
 }
 
 /// A matrix of `width` values per row of `table`, which `fill` computes block by block.
+/// The blocks suit trees like the `typical` one.
 pub fn for_each_block<T: Clone + Default + Send>(
     table: &Table,
-    width: usize,
+    (width, typical): (usize, &Tree),
     fill: impl Fn(&mut Block, &mut [T]) -> Result<()> + Sync,
 ) -> Result<Vec<T>> {
-    // Long blocks use each tree for longer once it is in the cache.
-    const MAX_KEYS: usize = 1 << 17;
-    const MAX_ROWS: usize = 4096;
+    // Long blocks use each tree for longer once it is in the cache. They stay in the second-level
+    // cache themselves, unless the trees are far larger than that.
+    const KEYS: RangeInclusive<usize> = 1 << 17..=1 << 20;
+    const MIN_LONGEST: usize = 4096;
 
-    let longest = (MAX_KEYS / table.kinds().len()).clamp(LANES, MAX_ROWS);
+    let n_nodes = typical.nodes().len();
+    let n_keys = (4 * n_nodes).clamp(*KEYS.start(), *KEYS.end());
+    let longest = (n_keys / table.kinds().len()).clamp(LANES, MIN_LONGEST.max(n_nodes / 4));
     fill_by_rows((table.n_rows(), width), longest, |block: &mut Block, rows, output| {
         block.load(table, rows);
         fill(block, output)

@@ -111,7 +111,7 @@ pub fn boosted<'py>(
     let predict = |trees: &Trees, table: &Table, range, control: &Control| {
         finish(booster, trees.sums(table, range, control)?, offsets, responds)
     };
-    query.answer(py, booster.trees(), predict, width(booster, responds))
+    query.answer(py, booster.trees(), predict, (width(booster, responds), 1))
 }
 
 /// As [`boosted`], from the trees' sums.

@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 
 use super::arrays::{Cells, Output, TargetArrays, copy, matrix};
-use super::model::{PyModel, Query};
+use super::model::{PyModel, Query, SLOW};
 use super::runner::run;
 use crate::data::{FeatureKind, Labels, Table, Target};
 use crate::forest::{self, AdaBoost, Forest, Job};
@@ -216,12 +216,12 @@ pub fn quantiles<'py>(
     let predict = |_: &Trees, table: &Table, trees, control: &Control| {
         forest.quantiles(table, trees, &shares, control)
     };
-    query.answer_slowly(py, forest.trees(), predict, shares.len())
+    query.answer(py, forest.trees(), predict, (shares.len(), SLOW))
 }
 
 #[pyfunction]
 pub fn means_and_spreads<'py>(py: Python<'py>, model: &PyModel, query: Query) -> Output<'py, f64> {
-    query.answer(py, model.0.trees(), forest::means_and_spreads, 2)
+    query.answer(py, model.0.trees(), forest::means_and_spreads, (2, 4))
 }
 
 #[pyfunction]

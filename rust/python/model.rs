@@ -20,6 +20,9 @@ use crate::inspect;
 use crate::model::Trees;
 use crate::parallel::Control;
 
+/// The effort of work that is worth threads and Ctrl-C even on one row.
+pub const SLOW: usize = usize::MAX;
+
 /// A fitted model. It never changes, so threads can share it.
 #[pyclass(frozen, name = "Model", module = "hornbeam._native")]
 pub struct PyModel(pub Model);
@@ -79,20 +82,20 @@ impl PyModel {
     }
 
     fn sums<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
-        query.answer(py, self.0.trees(), Trees::sums, self.width())
+        query.answer(py, self.0.trees(), Trees::sums, (self.width(), 1))
     }
 
     fn predict_trees<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
-        query.answer(py, self.0.trees(), Trees::predict_trees, query.trees().len())
+        query.answer(py, self.0.trees(), Trees::predict_trees, (query.trees().len(), 4))
     }
 
     fn apply<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, i64> {
-        query.answer(py, self.0.trees(), Trees::apply, query.trees().len())
+        query.answer(py, self.0.trees(), Trees::apply, (query.trees().len(), 4))
     }
 
     fn shap_values<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
         let trees = self.0.trees();
-        query.answer_slowly(py, trees, inspect::shap_values, trees.kinds().len() * trees.width())
+        query.answer(py, trees, inspect::shap_values, (trees.kinds().len() * trees.width(), SLOW))
     }
 
     fn expected_sums(&self, py: Python) -> PyResult<Vec<f64>> {
@@ -151,30 +154,17 @@ impl Query<'_> {
         self.1..self.2
     }
 
+    /// A matrix `width` wide. A row takes about `effort` times as long as its prediction.
     pub fn answer<'py, T: Element>(
         &self,
         py: Python<'py>,
         trees: &Trees,
         predict: impl FnOnce(&Trees, &Table, Range<usize>, &Control) -> Result<Vec<T>> + Send,
-        width: usize,
-    ) -> Output<'py, T> {
-        let Self(cells, _, _, n_jobs) = self;
-        let (table, range) = (cells.table(trees.kinds())?, self.trees());
-        let steps = table.n_rows().saturating_mul(range.len() + trees.kinds().len().min(1024) / 16);
-        let values =
-            run_sized(py, *n_jobs, steps, |control| predict(trees, &table, range, control))?;
-        matrix(py, values, width)
-    }
-
-    /// As [`Self::answer`], for work that is worth threads and Ctrl-C even on a few rows.
-    pub fn answer_slowly<'py, T: Element>(
-        &self,
-        py: Python<'py>,
-        trees: &Trees,
-        predict: impl FnOnce(&Trees, &Table, Range<usize>, &Control) -> Result<Vec<T>> + Send,
-        width: usize,
+        (width, effort): (usize, usize),
     ) -> Output<'py, T> {
         let (table, range) = (self.0.table(trees.kinds())?, self.trees());
-        matrix(py, run(py, self.3, None, |control| predict(trees, &table, range, control))?, width)
+        let cost = trees.cost(table.n_rows(), range.len()).saturating_mul(effort);
+        let values = run_sized(py, self.3, cost, |control| predict(trees, &table, range, control))?;
+        matrix(py, values, width)
     }
 }

@@ -47,16 +47,16 @@ pub fn run<T: Send>(
     })
 }
 
-/// As [`run`], but on the calling thread if there are too few `steps` to pay for waking a pool.
+/// As [`run`], but on the calling thread if too few `nanoseconds` would pay for waking a pool.
 pub fn run_sized<T: Send>(
     py: Python,
     n_jobs: Option<isize>,
-    steps: usize,
+    nanoseconds: usize,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    const MIN_STEPS_FOR_POOL: usize = 8000;
+    const MIN_FOR_POOL: usize = 80_000;
 
-    if steps < MIN_STEPS_FOR_POOL {
+    if nanoseconds < MIN_FOR_POOL {
         Ok(py.detach(|| work(&Control::default()))?)
     } else {
         run(py, n_jobs, None, work)

@@ -25,7 +25,7 @@ impl<'a> Fork<'a> {
     pub fn new(table: &'a CodedTable, tree: &'a Tree, id: u32) -> Self {
         let node = tree.nodes()[id as usize];
         let column = &table.columns[node.feature()];
-        let above = Above::of_node(column, tree, node);
+        let above = Above::of_node(column, (tree, node), 0);
         let set = if above.is_none() { as_set(column, tree, node) } else { None };
         Self { id, tree, column, above, set, cpu: table.cpu }
     }
@@ -131,7 +131,7 @@ impl Places {
     pub fn divide(&mut self, step: &Fork) {
         let ((count, mark), right) = (self.nodes[step.id as usize], self.nodes.len() as u32 + 1);
         let n_right = if let Some(lists) = &mut self.lists {
-            lists.divide(step.id, (step.column, step.cpu), step.tree);
+            lists.divide(step.id, (step.column, step.cpu), (step.tree, 0));
             let rows = self.lists.as_ref().map_or(&[][..], |lists| lists.of(right));
             let is_drawn = |&&row: &&u32| self.is_drawn(row as usize - self.rows.start);
             (if self.draws_all() { rows.len() } else { rows.iter().filter(is_drawn).count() })

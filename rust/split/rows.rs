@@ -28,7 +28,7 @@ impl BagRows {
             let column = (&table.columns[split.feature as usize], table.cpu);
             self.learners.divide_searched(*id, column, split, tree);
             if self.passengers.range(*id).len() > self.most_left_behind {
-                self.passengers.divide(*id, column, tree);
+                self.passengers.divide(*id, column, (tree, split.last_left_code));
             } else {
                 self.passengers.ranges.extend([0..0, 0..0]);
             }
@@ -58,7 +58,7 @@ impl NodeRows {
         self.restart(|rows| rows.extend(0..table.n_rows as u32));
         for id in tree.splits_in_order() {
             let column = &table.columns[tree.nodes()[id as usize].feature()];
-            self.divide(id, (column, table.cpu), tree);
+            self.divide(id, (column, table.cpu), (tree, 0));
         }
     }
 
@@ -104,14 +104,20 @@ impl NodeRows {
     }
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
+    /// A threshold is known to lie above the code `known_left`.
     #[inline]
-    pub(super) fn divide(&mut self, id: u32, (column, cpu): (&CodedColumn, Cpu), tree: &Tree) {
+    pub(super) fn divide(
+        &mut self,
+        id: u32,
+        (column, cpu): (&CodedColumn, Cpu),
+        (tree, known_left): (&Tree, u32),
+    ) {
         let (n_rows, n_codes) = (self.range(id).len(), column.n_stored_codes());
         let node = tree.nodes()[id as usize];
         let goes_right = by_key(column, tree, node);
         // Asking about a few codes is cheaper than asking about many rows.
         if n_rows > 2 * n_codes.ilog2() as usize
-            && let Some(above) = Above::of_node(column, tree, node)
+            && let Some(above) = Above::of_node(column, (tree, node), known_left)
         {
             self.divide_by(id, (column, cpu), move |stored| above.holds(stored));
         } else if n_codes <= 0x100 && n_rows > 2 * n_codes + 32 {
@@ -134,7 +140,7 @@ impl NodeRows {
         tree: &Tree,
     ) {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
-            return self.divide(id, (column, cpu), tree);
+            return self.divide(id, (column, cpu), (tree, 0));
         };
         let above = |last_left, offset| {
             Above::new(last_left, missing_goes_right, offset).expect("a row goes left")

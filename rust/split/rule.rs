@@ -20,13 +20,23 @@ impl Above {
         Some(Self { nudge, last_left: last_left_code.checked_sub(offset + nudge)? })
     }
 
-    /// For any row of an ordered column.
+    /// For any row of an ordered column, whose codes up to `known_left` go left.
     #[inline]
-    pub fn of_node(column: &CodedColumn, tree: &Tree, node: Node) -> Option<Self> {
+    pub fn of_node(
+        column: &CodedColumn,
+        (tree, node): (&Tree, Node),
+        known_left: u32,
+    ) -> Option<Self> {
         let goes_left = |&key: &Key| !tree.sends_right::<NUMBERS>(node, key);
-        let keys = Some(&column.keys[1..]).filter(|_| column.kind == FeatureKind::Ordered)?;
+        let keys = &Some(column).filter(|column| column.kind == FeatureKind::Ordered)?.keys;
+        // The threshold is mostly near, and a search of all keys would miss the cache many times.
+        let (keys, mut reach) = (&keys[known_left as usize + 1..], 1);
+        while keys.get(reach).is_some_and(goes_left) {
+            reach *= 8;
+        }
+        let more = keys[..reach.min(keys.len())].partition_point(goes_left) as u32;
         let missing_goes_right = tree.sends_right::<OR_MISSING>(node, Key::MISSING);
-        Self::new(keys.partition_point(goes_left) as u32, missing_goes_right, column.offset)
+        Self::new(known_left + more, missing_goes_right, column.offset)
     }
 
     #[inline(always)]

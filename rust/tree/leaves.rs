@@ -45,6 +45,16 @@ impl Leaves {
         }
     }
 
+    /// The number of draws in a leaf.
+    #[inline]
+    pub fn count(&self, leaf: usize) -> u32 {
+        match self {
+            Self::Means(leaves) => leaves.get(leaf).count,
+            Self::Classes(leaves) => leaves.counts[leaf],
+            Self::Steps(leaves) => leaves.counts[leaf],
+        }
+    }
+
     /// Prepares the cache for `n_rows` calls of [`Leaves::add_prediction`].
     pub fn warm(&self, n_rows: usize) {
         match self {
