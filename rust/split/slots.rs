@@ -4,9 +4,6 @@ use crate::kernels::{CodeRange, Cpu, Lanes};
 
 /// Up to this many rows, comparing all pairs is the fastest exact way.
 const MAX_ROWS_FOR_PAIRS: usize = 48;
-/// Scoring a bucket costs as much as adding up several rows. A child looks closer if need be.
-const ROWS_PER_BUCKET: usize = 2;
-const MIN_BUCKETS: usize = 48;
 
 /// One column's codes in a node, and their slots.
 ///
@@ -37,7 +34,7 @@ impl Slotted {
         } else if is_small {
             cpu.count_lower(&self.codes, &mut self.slots) as usize + 1
         } else if span > max_bins {
-            let run = span.div_ceil(max_bins.min((n_rows / ROWS_PER_BUCKET).max(MIN_BUCKETS)));
+            let run = span.div_ceil(max_bins.min(n_rows));
             self.bucket(cpu, range, run.next_power_of_two().ilog2())
         } else if span / 64 <= 8 * n_rows {
             self.rank_by_bitmap(range)
