@@ -1,9 +1,11 @@
 """Test error and fit time at default settings, with each library's own handling of factors."""
 
 import argparse
+import itertools
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import sklearn.datasets
+import sklearn.ensemble
 import tables
 import xgboost
 from boosters import factors_of
@@ -20,6 +23,7 @@ from sklearn.model_selection import train_test_split
 from tables import DEFAULT_DATA, Split
 
 MAX_ROWS = 40_000
+MANY_LEVELS = 20
 OWN = ["breast_cancer", "diabetes", "digits", "wine"]
 SHARED = [
     "heart",
@@ -73,6 +77,34 @@ def measure(model: Any, data: Split) -> tuple[float, float]:
     return seconds, error if data.n_classes else error**0.5
 
 
+def forests(folder: Path, name: str, n_splits: int) -> dict[str, float]:
+    """The default forest's Brier score or squared error, as a share of scikit-learn's."""
+    errors = []
+    for data in (load(folder, name, seed) for seed in range(n_splits)):
+        family = "RandomForestClassifier" if data.n_classes else "RandomForestRegressor"
+        coded = replace(data, X=tables.with_codes(data.X), X_test=tables.with_codes(data.X_test))
+        for module, split in (hb, data), (sklearn.ensemble, coded):
+            model = getattr(module, family)(n_jobs=-1, random_state=0).fit(split.X, split.y)
+            predict = model.predict_proba if data.n_classes else model.predict
+            errors.append(split.error(predict(split.X_test), by_log_loss=False))
+    return {"forest": np.mean(errors[::2]) / np.mean(errors[1::2])}
+
+
+def levels(folder: Path, name: str, n_splits: int) -> dict[str, float]:
+    """Default models' log loss or RMSE, as a share of that without factors of over 20 levels."""
+    errors: dict[str, list[float]] = {"GradientBoosting": [], "RandomForest": []}
+    for data in (load(folder, name, seed) for seed in range(n_splits)):
+        many = [c for c in factors_of(data.X) if len(data.X[c].cat.categories) > MANY_LEVELS]
+        fewer = replace(data, X=data.X.drop(columns=many), X_test=data.X_test.drop(columns=many))
+        for family, split in itertools.product(errors, (data, fewer)):
+            estimator = getattr(hb, family + ("Classifier" if data.n_classes else "Regressor"))
+            errors[family].append(measure(estimator(random_state=0), split)[1])
+    return {family: np.mean(own[::2]) / np.mean(own[1::2]) for family, own in errors.items()}
+
+
+OTHER_QUESTIONS = {"forests": forests, "levels": levels}
+
+
 def report(results: pd.DataFrame) -> str:
     means = results.groupby(["table", "library"], sort=False)[["seconds", "error"]].mean().unstack()
     errors, seconds = (means[n].div(means[n]["CatBoost"], axis=0) for n in ("error", "seconds"))
@@ -93,8 +125,13 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=OWN + SHARED)
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--peers-csv", type=Path, help="keeps the peers' results between runs")
+    parser.add_argument("--instead", choices=OTHER_QUESTIONS, help="ask this, not about boosters")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    if ask := OTHER_QUESTIONS.get(options.instead):
+        shares = {name: ask(options.data, name, options.splits) for name in options.tables}
+        print(f"{ask.__doc__}\n{pd.DataFrame(shares).T.round(3)}")
+        return
 
     columns = ["table", "split", "library", "seconds", "error"]
     kept = options.peers_csv and options.peers_csv.exists()

@@ -11,6 +11,7 @@ import boosters
 import forests
 import pandas as pd
 import tables
+from report import cell
 from tables import DEFAULT_DATA, Fit, timed
 
 MODELS = forests.MODELS | boosters.MODELS
@@ -18,8 +19,8 @@ TABLES = ["credit_default", "adult", "california_housing", "covertype"]
 PEERS = "catboost hessboost lightgbm scikit-learn scikit-learn-intelex xgboost xgboost-cpu ydf"
 PREDICTIONS_PER_FIT = 3
 SINGLE_ROWS = 30
-# Its symmetric trees are another kind of model, so its predictions are shown but not raced.
-OTHER_KIND = "CatBoost"
+# Some libraries' threads spin for a while after a call, which would slow the next library.
+SECONDS_TO_SETTLE = 0.05
 
 
 def measure(
@@ -32,6 +33,7 @@ def measure(
         if model == "adaboost" and not data.n_classes:
             break
         for library, fit in list(contenders.items()):
+            time.sleep(SECONDS_TO_SETTLE)
             try:
                 fit_seconds, ways = timed(fit, data, options.threads, seed)
             except ValueError as refusal:
@@ -61,18 +63,12 @@ def measure(
 
 
 def verdict(results: pd.DataFrame) -> str:
-    own, peers = results.iloc[0], results.iloc[1:]
-    alike = peers.drop(index=OTHER_KIND, errors="ignore")
-    ratios = [
-        f"{title} {rivals[column].min() / own[column]:.2f}x ({rivals[column].idxmin()})"
-        for title, column, rivals in (
-            ("fit", "fit s", peers),
-            ("predict", "predict ms", alike),
-            ("one row", "one row µs", peers),
-        )
-    ]
-    error = own["test error"] / peers["test error"].iloc[0] - 1
-    return f"against the fastest peer: {', '.join(ratios)}; error {error:+.1%} ({peers.index[0]})"
+    own = cell(results.reset_index())
+    return (
+        f"against the fastest peer: fit {own['fit']:.2f}x ({own['fit peer']}), "
+        f"predict {own['predict']:.2f}x ({own['predict peer']}), one row {own['one row']:.2f}x; "
+        f"error {own['error']:+.1%} ({own['error peer']})"
+    )
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
+# Its symmetric trees are another kind of model, so its predictions are shown but not raced.
 OTHER_KIND = "CatBoost"
 
 

@@ -45,14 +45,17 @@ Fit = Callable[[Split, int, int], Predict | dict[str, Predict]]
 def load(folder: Path, name: str, seed: int, as_frame: bool = False) -> Split:
     """The table as the float32 matrix that every peer accepts, or as a frame with factors."""
     X, y, is_regression = read(folder, name)
-    if isinstance(X, pd.DataFrame) and not as_frame:
-        factors = X.select_dtypes("category").columns
-        X = X.assign(**{factor: X[factor].cat.codes for factor in factors})
-    if not as_frame:
-        X = np.ascontiguousarray(X, dtype=np.float32)
+    X = X if as_frame else with_codes(X)
     y = y.astype(np.float64) if is_regression else np.unique(y, return_inverse=True)[1]
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
     return Split(X, y, X_test, y_test, None if is_regression else int(y.max()) + 1)
+
+
+def with_codes(X: Any) -> np.ndarray:
+    """A float32 matrix, with the levels of any factors numbered."""
+    if isinstance(X, pd.DataFrame):
+        X = X.assign(**{factor: X[factor].cat.codes for factor in X.select_dtypes("category")})
+    return np.ascontiguousarray(X, dtype=np.float32)
 
 
 @lru_cache(maxsize=1)

@@ -202,7 +202,7 @@ impl Sheet {
         custom: Option<&[[f64; 2]]>,
         peers: Option<&Peers>,
     ) -> Result<()> {
-        let Self { labels, weights, width, weights_are_repeats, .. } = self;
+        let Self { labels, weights, width, .. } = self;
         self.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
             update(index, shard);
             let losses = &mut *self.losses.own();
@@ -215,7 +215,7 @@ impl Sheet {
                 derivatives.iter_mut().zip(by_output).for_each(|(pair, custom)| *pair = *custom);
             }
             let weights = weights.as_ref().map(|weights| &weights[rows.clone()]);
-            shard.measure(cpu, losses, weights, *weights_are_repeats);
+            shard.measure(cpu, losses, weights);
         });
         self.totals = vec![[0.0; 3]; 1 + self.width];
         self.totals[0] = [0.0, self.total_weight, self.labels.len() as f64];
@@ -228,7 +228,7 @@ impl Sheet {
 }
 
 impl Shard {
-    fn measure(&mut self, cpu: Cpu, losses: &[f64], weights: Option<&[f64]>, are_repeats: bool) {
+    fn measure(&mut self, cpu: Cpu, losses: &[f64], weights: Option<&[f64]>) {
         let loss = cpu.vectorize(
             #[inline(always)]
             || lane_sums(losses, weights, |loss, weight| [loss * weight]),
@@ -236,7 +236,7 @@ impl Shard {
         self.totals.clear();
         self.totals.push([loss[0], 0.0, 0.0]);
         let by_output = self.derivatives.chunks(losses.len());
-        self.totals.extend(by_output.map(|pairs| cpu.magnitudes(pairs, weights, are_repeats)));
+        self.totals.extend(by_output.map(|pairs| cpu.magnitudes(pairs, weights)));
     }
 }
 

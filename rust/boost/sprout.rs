@@ -11,7 +11,7 @@ use crate::data::CodedTable;
 use crate::error::Result;
 use crate::grow::{Order, grow};
 use crate::histogram::{
-    HistogramSplitter, Magnitudes, Panel, Quantum, Scratch, TreeProblem, panels, panels_for_peers,
+    HistogramSplitter, Panel, Quantum, Scratch, TreeProblem, panels, panels_for_peers,
 };
 use crate::kernels::{Cpu, Packed, Sums, Wide, with_huge_pages};
 use crate::model::Member;
@@ -118,7 +118,6 @@ impl Sprout {
         let mut rng = Rng::new(settings.seed, stream, Purpose::Splits);
         let mut features = Vec::from_iter(0..table.columns.len() as u32);
         rng.keep(&mut features, settings.features_per_tree);
-        let noise = |sums: &Magnitudes| sums.squares / sums.hessian.max(f64::MIN_POSITIVE);
         let problem = TreeProblem {
             table,
             panels,
@@ -126,7 +125,7 @@ impl Sprout {
             items: &items,
             quantum,
             hessian_is_count: round.hessian_is_count(),
-            noise: magnitudes.iter().map(noise).fold(0.0, f64::max),
+            repeats: sheet.weights.as_deref().filter(|_| sheet.weights_are_repeats),
             rules: &settings.rules,
             max_depth: settings.size.max_depth,
             max_step: settings.loss.max_step(),

@@ -10,6 +10,8 @@ use crate::limits::MAX_ROWS;
 use crate::memory::ensure_room;
 use crate::parallel::Control;
 
+/// A factor of up to this many levels has few: all their subsets can be tried, and trusted.
+pub const FEW_LEVELS: usize = 10;
 /// The keys that one thread holds while it codes a table, unless a single column has more.
 const MAX_KEYS_AT_ONCE: usize = 1 << 19;
 /// The rows read from one column before the next.
@@ -130,6 +132,12 @@ impl CodedColumn {
     #[inline]
     pub fn n_values(&self) -> usize {
         self.keys.len() - 1
+    }
+
+    /// Whether it is a factor with so many levels that some will differ by chance.
+    #[inline]
+    pub fn has_many_levels(&self) -> bool {
+        self.kind != FeatureKind::Ordered && self.n_values() > FEW_LEVELS
     }
 
     /// The number of codes that `stored` can hold.

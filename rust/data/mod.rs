@@ -14,7 +14,7 @@ mod target;
 pub use bins::Binning;
 pub use coarse::{COARSE_BUCKETS, Coarse};
 pub(crate) use coded::with_codes;
-pub use coded::{CodedColumn, CodedTable, Codes};
+pub use coded::{CodedColumn, CodedTable, Codes, FEW_LEVELS};
 pub use key::{Key, threshold_between};
 pub use sparse::{SparseCodes, SparseMatrix};
 pub use table::{FeatureKind, Matrix, Table};

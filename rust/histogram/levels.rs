@@ -1,56 +1,50 @@
 //! Splitting a factor's histogram by a subset of its levels. Missing counts as one more level.
 
+use super::newton::rounded;
 use super::scan::{Running, Scan};
 use crate::data::Key;
 use crate::kernels::Sums;
-use crate::split::FEW_LEVELS;
+
+/// One level in a node, for the output that the levels differ most in.
+#[derive(Clone, Copy)]
+pub(super) struct Level {
+    bin: usize,
+    /// Its gradient, less its share of the node's.
+    excess: f64,
+    hessian: f64,
+}
 
 impl<S: Sums> Scan<'_, S> {
     /// The best gain, if it reaches `to_beat`, and the bins of the lighter side.
     ///
-    /// Levels are tried in the order of their steps, for the output that they differ most in.
+    /// Levels are tried in the order of their steps. Of many levels some differ by chance, so
+    /// there the steps are shrunk as random effects are, and a cut gains only what is left.
     pub(super) fn best_levels(
         &mut self,
         column: &Running<S>,
         to_beat: f64,
     ) -> Option<(f64, Vec<usize>)> {
+        let output = self.list_levels(column, to_beat)?;
         let (newton, levels) = (self.newton, &mut self.buffers.levels);
-        levels.clear();
-        levels.extend(
-            (0..column.bins.len()).filter(|&bin| !column.is_empty(bin)).map(|bin| (Key(0), bin)),
-        );
+        let hessian = newton.real(newton.totals[output])[1];
+        let has_many = self.problem.table.columns[column.feature].has_many_levels();
+        let prior =
+            if has_many { prior_hessian(levels, hessian, (self.noise)()[output])? } else { 0.0 };
+        let step = |level: &Level| level.excess / (level.hessian + prior);
+        levels.sort_by_cached_key(|level| Key::of_number(step(level)));
+        let mean_step =
+            levels.iter().map(|level| step(level) * level.hessian).sum::<f64>() / hessian;
 
-        let score = |sums: S| {
-            let [gradient, hessian] = newton.real(sums);
-            gradient * gradient / hessian
-        };
-        let (mut ceiling, mut leading) = (0.0, (0, f64::NEG_INFINITY));
-        for (output, &total) in newton.totals.iter().enumerate() {
-            let apart: f64 = levels.iter().map(|&(_, bin)| score(column.bin(output, bin))).sum();
-            ceiling += apart;
-            if apart - score(total) > leading.1 {
-                leading = (output, apart - score(total));
-            }
-        }
-        // Many levels pay for what their number alone would gain.
-        let has_many = self.problem.table.columns[column.feature].n_values() > FEW_LEVELS;
-        let charge =
-            if has_many { levels.len().saturating_sub(2) as f64 * self.problem.noise } else { 0.0 };
-        if levels.len() < 2 || ceiling * (1.0 + 1e-9) - newton.score - charge < to_beat {
-            return None;
-        }
-
-        for (key, bin) in levels.iter_mut() {
-            let [gradient, hessian] = newton.real(column.bin(leading.0, *bin));
-            *key = Key::of_number(gradient / hessian);
-        }
-        levels.sort_unstable();
-        let mut left = vec![S::default(); newton.totals.len()];
-        let mut best = None;
-        for (n_left, &(_, bin)) in (1..levels.len()).zip(levels.iter()) {
+        let (mut left, mut best) = (vec![S::default(); newton.totals.len()], None);
+        let (mut seen, mut credible) = (0.0, 0.0);
+        for (n_left, level) in (1..levels.len()).zip(levels.iter()) {
             (0..left.len())
-                .for_each(|output| left[output] = left[output] + column.bin(output, bin));
-            let gain = newton.gain(|output| left[output], 0.0).map(|gain| gain - charge);
+                .for_each(|output| left[output] = left[output] + column.bin(output, level.bin));
+            seen += level.excess;
+            credible += (step(level) - mean_step) * level.hessian;
+            let share = if credible.abs() < seen.abs() && has_many { credible / seen } else { 1.0 };
+            let gain =
+                newton.gain(|output| left[output], 0.0).map(|gain| rounded(gain * share * share));
             if let Some(gain) = gain.filter(|&gain| best.is_none_or(|(best, _, _)| gain > best)) {
                 best = Some((gain, n_left, newton.is_lighter(&left)));
             }
@@ -58,6 +52,50 @@ impl<S: Sums> Scan<'_, S> {
         // The lighter side goes right, so that levels the node never saw follow the heavier.
         let (gain, n_left, left_is_lighter) = best.filter(|&(gain, ..)| gain >= to_beat)?;
         let lighter = if left_is_lighter { &levels[..n_left] } else { &levels[n_left..] };
-        Some((gain, lighter.iter().map(|&(_, bin)| bin).collect()))
+        Some((gain, lighter.iter().map(|level| level.bin).collect()))
     }
+
+    /// Lists the node's levels and returns the output, unless no subset can gain `to_beat`.
+    fn list_levels(&mut self, column: &Running<S>, to_beat: f64) -> Option<usize> {
+        let (newton, levels) = (self.newton, &mut self.buffers.levels);
+        let bins = (0..column.bins.len()).filter(|&bin| !column.is_empty(bin));
+        levels.clear();
+        levels.extend(bins.map(|bin| Level { bin, excess: 0.0, hessian: 0.0 }));
+
+        let score = |sums: S| {
+            let [gradient, hessian] = newton.real(sums);
+            gradient * gradient / hessian
+        };
+        let (mut ceiling, mut leading) = (0.0, (0, f64::NEG_INFINITY));
+        for (output, &total) in newton.totals.iter().enumerate() {
+            let apart: f64 = levels.iter().map(|level| score(column.bin(output, level.bin))).sum();
+            ceiling += apart;
+            if apart - score(total) > leading.1 {
+                leading = (output, apart - score(total));
+            }
+        }
+        if levels.len() < 2 || ceiling * (1.0 + 1e-9) - newton.score < to_beat {
+            return None;
+        }
+        let total = newton.real(newton.totals[leading.0]);
+        for level in levels {
+            let [gradient, hessian] = newton.real(column.bin(leading.0, level.bin));
+            (level.excess, level.hessian) = (gradient - hessian * (total[0] / total[1]), hessian);
+        }
+        Some(leading.0)
+    }
+}
+
+/// The Hessian at which a level's own step deserves half belief: the `noise` over the variance of
+/// the true steps. `None` if the levels differ no more than chance would have them.
+fn prior_hessian(levels: &[Level], node_hessian: f64, noise: f64) -> Option<f64> {
+    let (mut beyond_chance, mut squares) = (0.0, 0.0);
+    for level in levels {
+        let free = level.hessian * (1.0 - level.hessian / node_hessian);
+        beyond_chance += level.excess * level.excess - noise * free;
+        squares += free * free;
+    }
+    // Taking off one standard error keeps a column that means nothing out of most nodes.
+    let variance = (beyond_chance - noise * (2.0 * squares).sqrt()) / squares;
+    (variance > 0.0).then(|| noise / variance)
 }

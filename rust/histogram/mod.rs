@@ -8,6 +8,7 @@ mod bundle;
 mod levels;
 mod narrow;
 mod newton;
+mod noise;
 mod panel;
 mod quantum;
 mod rules;

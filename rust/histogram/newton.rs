@@ -152,7 +152,7 @@ impl<'a, S: Sums> Newton<'a, S> {
 
 /// Drops the last bits of a gain, whose noise would otherwise decide ties.
 #[inline]
-fn rounded(gain: f64) -> f64 {
+pub(super) fn rounded(gain: f64) -> f64 {
     const NOISE: u64 = (1 << 20) - 1;
     f64::from_bits((gain.to_bits() + NOISE / 2) & !NOISE)
 }

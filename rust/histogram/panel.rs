@@ -16,7 +16,7 @@ const MAX_SPARSE_SHARE: f64 = 0.3;
 const MAX_SPARSE_BINS: usize = 1 << 15;
 /// Each row of a sparse panel costs a mispredicted branch, as much as this many dense cells.
 const MIN_SPARSE_COLUMNS: usize = 24;
-/// More sparse columns than this are listed without a try at bundling them.
+/// Up to this many sparse columns are worth a try at bundling, however few cells they list.
 const MAX_SPARSE_TO_BUNDLE: usize = 256;
 /// The blocks of a dense panel share one list of a node's rows.
 const MAX_BLOCKS: usize = 4;
@@ -70,8 +70,9 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     let is_sparse = |column: &Narrow| column.n_others as f64 <= MAX_SPARSE_SHARE * n_rows as f64;
     let narrow = (0..table.columns.len()).into_par_iter().filter_map(|f| Narrow::new(table, f));
     let mut narrow: Vec<_> = narrow.filter(|column| column.n_others > 0).collect();
-    let is_many = narrow.iter().filter(|column| is_sparse(column)).count() > MAX_SPARSE_TO_BUNDLE;
-    let mut sparse = Vec::from_iter(narrow.extract_if(.., |column| is_many && is_sparse(column)));
+    let are_listed = are_best_listed(narrow.iter().filter(|column| is_sparse(column)), n_rows);
+    let mut sparse =
+        Vec::from_iter(narrow.extract_if(.., |column| are_listed && is_sparse(column)));
 
     let mut dense = bundles(&narrow, n_rows);
     let is_listable =
@@ -86,8 +87,10 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     let (n_blocks, n_threads) =
         (dense.len().div_ceil(MAX_DENSE_COLUMNS), rayon::current_num_threads());
     let n_dense = n_blocks.div_ceil(MAX_BLOCKS).next_multiple_of(n_threads).min(n_blocks);
-    let groups = Vec::from_iter(even_shares(&dense, n_dense));
-    let mut panels: Vec<Panel> = groups.into_par_iter().map(dense_panel).collect();
+    let mut groups = Vec::from_iter((0..n_dense).map(|_| Vec::new()));
+    dense.into_iter().enumerate().for_each(|(turn, bundle)| groups[turn % n_dense].push(bundle));
+    let mut panels: Vec<Panel> = groups.par_iter().map(|group| dense_panel(group)).collect();
+    drop(groups);
 
     let (mut n_bins, mut n_cells) = (0, 0);
     let fits = |_: &Narrow, next: &Narrow| {
@@ -116,6 +119,17 @@ pub fn panels_for_peers(table: &CodedTable) -> Vec<Panel> {
         .map(dense_panel)
         .chain(wide_features(table).map(long))
         .collect()
+}
+
+/// Whether the sparse `columns` would cost more as bundles, supposing that they are independent.
+fn are_best_listed<'a>(
+    columns: impl Iterator<Item = &'a Narrow<'a>> + Clone,
+    n_rows: usize,
+) -> bool {
+    let n_bundles = columns.clone().map(|column| (column.n_codes as f64).log2() / 8.0).sum::<f64>();
+    let n_listed =
+        columns.clone().map(|column| column.n_others).sum::<usize>() as f64 / n_rows as f64;
+    columns.count() > MAX_SPARSE_TO_BUNDLE && n_bundles * MAX_SPARSE_SHARE > n_listed
 }
 
 fn wide_features(table: &CodedTable) -> impl Iterator<Item = usize> {

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::TreeProblem;
+use super::levels::Level;
 use super::newton::Newton;
 use crate::data::FeatureKind;
 use crate::kernels::Sums;
-use crate::rng::{Purpose, Rng};
+use crate::rng::NodeRng;
 use crate::split::{Split, levels_test, threshold_test};
 
 /// One column's running sums: bin `i` holds the rows of the bins up to `i`.
@@ -73,7 +74,7 @@ pub(super) struct ScanBuffers {
     rough: Vec<f32>,
     /// The highest rough gain of each column and way of missing rows.
     peaks: Vec<(f32, usize, bool)>,
-    pub levels: Vec<(crate::data::Key, usize)>,
+    pub levels: Vec<Level>,
 }
 
 /// The search of one node. It gives the same result in whatever order it meets the cuts.
@@ -83,6 +84,8 @@ pub(super) struct Scan<'a, S: Sums> {
     /// Orders the features for this node.
     pub seed: u64,
     pub buffers: &'a mut ScanBuffers,
+    /// For each output, what one more parameter gains in this node if it means nothing.
+    pub noise: &'a dyn Fn() -> &'a [f64],
 }
 
 /// The best cut so far.
@@ -181,15 +184,17 @@ impl<S: Sums> Scan<'_, S> {
     /// Draws cuts evenly over the bins that the node's values span.
     fn try_random_cuts(&self, (index, column): (usize, &Running<S>), count: u32, best: &mut Best) {
         let running = column.of(0);
-        let reaching = |sums: S| {
-            running.partition_point(|&own| self.newton.real(own)[1] < self.newton.real(sums)[1])
+        // A cut after an empty bin is the cut after the last occupied one.
+        let reaching = |bin: usize| {
+            let is_earlier = |own: &S| *own != running[bin];
+            if column.is_empty(bin) { running[..bin].partition_point(is_earlier) } else { bin }
         };
         let missing = column.moved(0, column.has_missing);
         let (first, last) =
-            (running.partition_point(|&own| own == missing), reaching(self.newton.totals[0]));
-        let mut rng = Rng::new(self.seed, column.feature, Purpose::Splits);
+            (running.partition_point(|&own| own == missing), reaching(running.len() - 1));
+        let mut rng = NodeRng::of_node(self.rank(column, 0) ^ self.seed);
         for _ in 0..if first < last { count.min(4 * (last - first) as u32) } else { 0 } {
-            let bin = reaching(running[first + rng.below(last - first)]);
+            let bin = reaching(first + rng.below(last - first));
             self.try_cut((index, column), bin, false, best);
             if column.has_missing {
                 self.try_cut((index, column), bin, true, best);

@@ -1,18 +1,20 @@
 //! The state of one tree's search: its leaves' sums, bounds and histograms.
 
 use std::mem::take;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::newton::Newton;
+use super::noise::noise;
 use super::scan::Found;
 use super::task::{Target, Task};
 use super::{HistogramRules, Panel, Quantum, Scratch};
-use crate::data::CodedTable;
+use crate::data::{CodedColumn, CodedTable};
 use crate::error::Result;
 use crate::kernels::{Cpu, Sums};
 use crate::parallel::{ByThread, Control};
-use crate::peers::Peers;
+use crate::peers::{Peers, add_up};
 use crate::rng::Rng;
 use crate::split::{Fork, Places, Planned, Splitter};
 use crate::tree::Tree;
@@ -38,8 +40,8 @@ pub struct TreeProblem<'a, S: Sums> {
     pub quantum: Quantum,
     /// Whether every row's Hessian is 1, so that the Hessians count the rows.
     pub hessian_is_count: bool,
-    /// What one more parameter gains on average if it means nothing.
-    pub noise: f64,
+    /// The rows' weights, if they stand for repeated rows rather than heavier ones.
+    pub repeats: Option<&'a [f64]>,
     /// The settings.
     pub rules: &'a HistogramRules,
     /// No histogram is kept for leaves whose children will not be searched.
@@ -131,7 +133,14 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         let newton = Newton::new(self.problem, &node.totals, node.bounds);
         let needed = (rules.min_samples_split as usize).max(2 * rules.min_samples_leaf as usize);
         let may_split = newton.may_split() && self.n_rows(id) >= needed.max(2);
-        Target { id, newton, may_split, allowed: self.allowed(node, rng), seed: rng.bits() }
+        Target {
+            id,
+            newton,
+            may_split,
+            allowed: self.allowed(node, rng),
+            seed: rng.bits(),
+            noise: OnceLock::new(),
+        }
     }
 
     /// The features that a node may test, unless that is all of them.
@@ -189,6 +198,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
                     .for_each(|(sums, target)| *sums = task(panel).build(target));
             });
             peers.add_sums(&mut built)?;
+            self.share_noise(families, peers)?;
         }
         let run = |((panel, family, parent), built): ((_, &Family<S>, _), &mut [Vec<S>])| {
             problem.control.check()?;
@@ -199,6 +209,22 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         } else {
             tasks.into_iter().zip(built.chunks_mut(2)).map(run).collect()
         }
+    }
+
+    /// Peers cannot work out a node's noise only when it is asked for, so they do it for all.
+    fn share_noise(&self, families: &[Family<S>], peers: &Peers) -> Result<()> {
+        if !self.problem.table.columns.iter().any(CodedColumn::has_many_levels) {
+            return Ok(());
+        }
+        let targets = Vec::from_iter(families.iter().flat_map(|family| &family.targets));
+        let own =
+            |target: &&Target<S>| noise(self.problem, self.shards, (target.id, &target.newton));
+        let mut all: Vec<f64> = targets.par_iter().flat_map_iter(own).collect();
+        add_up(Some(peers), &mut all)?;
+        for (target, noise) in targets.iter().zip(all.chunks(self.nodes[0].totals.len())) {
+            target.noise.get_or_init(|| noise.to_vec());
+        }
+        Ok(())
     }
 
     fn release(&mut self, histograms: Vec<Vec<S>>) {

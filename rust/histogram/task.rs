@@ -1,6 +1,9 @@
 //! The work on one panel: building a node's histogram, and scanning it.
 
+use std::sync::OnceLock;
+
 use super::newton::Newton;
+use super::noise::noise;
 use super::panel::Storage;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
@@ -49,6 +52,9 @@ pub(super) struct Target<'a, S> {
     /// By feature, if some are ruled out.
     pub allowed: Option<Vec<bool>>,
     pub seed: u64,
+    /// For each output, what one more parameter gains here if it means nothing. Only factors of
+    /// many levels ask.
+    pub noise: OnceLock<Vec<f64>>,
 }
 
 /// One panel of one tree.
@@ -170,8 +176,18 @@ impl<S: Sums> Task<'_, S> {
                 && histogram[column.bins.start] != S::default(),
         }));
         let buffers = &mut problem.scratch.own().scan;
-        Scan { problem, newton: &target.newton, seed: target.seed, buffers }
-            .run(&running, |column, bin| bin as u32 + table.columns[column.feature].offset)
+        Scan {
+            problem,
+            newton: &target.newton,
+            seed: target.seed,
+            buffers,
+            noise: &|| {
+                target
+                    .noise
+                    .get_or_init(|| noise(self.problem, self.shards, (target.id, &target.newton)))
+            },
+        }
+        .run(&running, |column, bin| bin as u32 + table.columns[column.feature].offset)
     }
 
     fn scan_loose(&self, target: &Target<S>, feature: usize) -> Option<Found<S>> {
@@ -202,9 +218,18 @@ impl<S: Sums> Task<'_, S> {
         let column =
             Running { feature, histogram: &histogram, stride, bins: 0..stride, has_missing };
         let codes = std::cell::LazyCell::new(|| scratch.slotted.code_of_each_slot());
-        let found =
-            Scan { problem, newton: &target.newton, seed: target.seed, buffers: &mut scratch.scan }
-                .run(&[column], |_, slot| codes[slot]);
+        let found = Scan {
+            problem,
+            newton: &target.newton,
+            seed: target.seed,
+            buffers: &mut scratch.scan,
+            noise: &|| {
+                target
+                    .noise
+                    .get_or_init(|| noise(self.problem, self.shards, (target.id, &target.newton)))
+            },
+        }
+        .run(&[column], |_, slot| codes[slot]);
         drop(codes);
         scratch.give(histogram);
         found

@@ -9,26 +9,13 @@ const LANES: usize = 8;
 impl Cpu {
     /// The weighted sums of the gradients' absolute values, of the Hessians, and of the squared
     /// gradients, added in the same order on every instruction set.
-    ///
-    /// Weights that `are_repeats` stand for independent rows. Otherwise a heavy row is one noisy
-    /// piece of evidence, and its weight is squared too.
-    pub fn magnitudes(
-        self,
-        pairs: &[[f64; 2]],
-        weights: Option<&[f64]>,
-        are_repeats: bool,
-    ) -> [f64; 3] {
-        dispatch!(self.0, simd => magnitudes(simd, pairs, weights, are_repeats))
+    pub fn magnitudes(self, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 3] {
+        dispatch!(self.0, simd => magnitudes(simd, pairs, weights))
     }
 }
 
 #[inline(always)]
-fn magnitudes<S: Simd>(
-    simd: S,
-    pairs: &[[f64; 2]],
-    weights: Option<&[f64]>,
-    are_repeats: bool,
-) -> [f64; 3] {
+fn magnitudes<S: Simd>(simd: S, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 3] {
     let (whole, tail) = pairs.as_chunks::<LANES>();
     let (mut last, mut last_weights) = ([[[0.0; 2]; LANES]], [1.0; LANES]);
     last[0][..tail.len()].copy_from_slice(tail);
@@ -43,10 +30,9 @@ fn magnitudes<S: Simd>(
                 f64x8::from_slice(simd, first).deinterleave(f64x8::from_slice(simd, second));
             let weight = weights.map_or(&[1.0; LANES], |weights| &weights.as_chunks().0[index]);
             let weight = f64x8::load_array_ref(simd, weight);
-            let noise = if are_repeats { weight } else { weight * weight };
             sums[0] += weight * gradient.abs();
             sums[1] += weight * hessian;
-            sums[2] += noise * gradient * gradient;
+            sums[2] += weight * gradient * gradient;
         }
     }
     sums.map(|lanes| lanes.to_array().iter().sum())

@@ -4,13 +4,11 @@ use std::ops::Range;
 
 use super::candidate::{ColumnSearch, Division};
 use crate::criterion::Criterion;
-use crate::data::CodedColumn;
+use crate::data::{CodedColumn, FEW_LEVELS};
 use crate::kernels::Cut;
 use crate::tree::Test;
 
-/// Up to this many levels, every subset is tried wherever an order might miss the best one.
-pub(crate) const FEW_LEVELS: usize = 10;
-/// Up to this many, trying every subset is also faster than sorting.
+/// Up to this many levels, trying every subset is faster than sorting.
 const VERY_FEW_LEVELS: usize = 5;
 
 impl ColumnSearch<'_> {
@@ -28,7 +26,7 @@ impl ColumnSearch<'_> {
 
         let is_random = self.problem.rules.random_splits;
         let is_discounted =
-            self.problem.rules.discount_levels && column.n_values() > FEW_LEVELS && !is_random;
+            self.problem.rules.discount_levels && column.has_many_levels() && !is_random;
         let (charge, to_beat) = if is_discounted {
             let weights_are_repeats = self.problem.weights_are_repeats;
             let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };

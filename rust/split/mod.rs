@@ -18,7 +18,7 @@ mod threaded;
 use serde::{Deserialize, Serialize};
 
 pub use draw::FeatureDraw;
-pub(crate) use factor::{FEW_LEVELS, levels_test};
+pub(crate) use factor::levels_test;
 pub use node::{NodeSearch, Problem};
 pub(crate) use ordered::threshold_test;
 pub use places::{Fork, Places};

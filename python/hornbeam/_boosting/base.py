@@ -125,7 +125,6 @@ class GradientBoosting(Ensemble):
                 data.class_weight,
                 "_val",
             )
-            losses.check_domain(self.loss, self._loss(data), validation, "y_val")
         elif y_val is not None or sample_weight_val is not None:
             raise ValueError("y_val and sample_weight_val need X_val.")
 
@@ -136,6 +135,8 @@ class GradientBoosting(Ensemble):
         self, data: TrainingSet, validation: TrainingSet | None, shared: Shared | None = None
     ) -> Self:
         loss, typical = self._loss(data), shared[1] if shared else data
+        if validation:
+            losses.check_domain(self.loss, loss, validation, "y_val")
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
         fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}

@@ -1,5 +1,6 @@
 """Choosing among candidate settings and rounds, and fitting the model to keep."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -39,35 +40,37 @@ def train(
 ) -> Result:
     """With folds, the best trial is repeated on all rows. With validation rows it is kept."""
     if folds:
-        choice, trial = _best([t.cross_validate(data, folds, max_rounds) for t in trainers])
-        held_out, history, n_rounds = (
-            held_out_outputs(trial, folds, data),
-            trial.history,
-            trial.n_rounds,
+        choice, trial = _best(
+            trainers, lambda trainer: trainer.cross_validate(data, folds, max_rounds)
         )
+        held_out = held_out_outputs(trial, [test for _, test in folds], data)
+        history, n_rounds = trial.history, trial.n_rounds
         del trial
         model = trainers[choice].fit(data, n_rounds).runs[0].model(n_rounds)
         return Result(model, n_rounds, choice, history, held_out)
 
-    if folds is not None:
-        max_rounds = min(max_rounds, _ROUNDS_FOR_TOO_FEW_ROWS)
-    tried = trainers if validation else trainers[:1]
+    most = max_rounds if folds is None else min(max_rounds, _ROUNDS_FOR_TOO_FEW_ROWS)
     choice, outcome = _best(
-        [t.fit(data, max_rounds, validation, earlier.native if earlier else None) for t in tried]
+        trainers if validation else trainers[:1],
+        lambda trainer: trainer.fit(data, most, validation, earlier.native if earlier else None),
     )
     history = outcome.history if earlier is None else _continued(earlier, outcome.history)
     predictions = None
     if validation and len(outcome.history["train_loss"]):
-        predictions = held_out_outputs(
-            outcome, [(np.arange(0), np.arange(validation.n_rows))], validation
-        )
+        predictions = held_out_outputs(outcome, [np.arange(validation.n_rows)], validation)
     return Result(
         outcome.runs[0].model(outcome.n_rounds), outcome.n_rounds, choice, history, predictions
     )
 
 
-def _best(outcomes: list[Outcome]) -> tuple[int, Outcome]:
-    return min(enumerate(outcomes), key=lambda item: item[1].badness)
+def _best(trainers: list[Trainer], attempt: Callable[[Trainer], Outcome]) -> tuple[int, Outcome]:
+    """The last of several costs most, and is left out if the first has beaten the others."""
+    choice, best = 0, attempt(trainers[0])
+    for index, trainer in enumerate(trainers[1:], 1):
+        if choice == 0 and index == len(trainers) - 1 > 1:
+            break
+        choice, best = min((choice, best), (index, attempt(trainer)), key=lambda t: t[1].badness)
+    return choice, best
 
 
 def _continued(earlier: Fitted, history: History) -> History:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,25 @@ from hornbeam._data.training import TrainingSet
 
 MAX_AUTO_ROUNDS = 5000
 _SMALL, _MEDIUM, _LARGE = 5000, 15_000, 100_000
+
+
+class _Rung(NamedTuple):
+    max_depth: int
+    max_thresholds: int | None
+    l2_regularization: float
+    learning_rate: float
+
+
+_LADDERS = {
+    _LARGE: [_Rung(8, None, 1.0, 0.1)],
+    _SMALL: [_Rung(2, 8, 2.0, 0.1), _Rung(5, None, 1.0, 0.04), _Rung(7, 8, 10.0, 0.04)],
+    0: [
+        _Rung(2, 2, 2.0, 0.08),
+        _Rung(3, None, 1.0, 0.04),
+        _Rung(4, 2, 2.0, 0.04),
+        _Rung(6, 8, 2.0, 0.06),
+    ],
+}
 
 
 def candidates(given: Mapping[str, Any], data: TrainingSet) -> list[dict[str, Any]]:
@@ -74,24 +93,19 @@ def _is_auto(value: object) -> bool:
 
 
 def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
-    """A smooth model and a sharp one. Held-out rows decide between them, unless rows abound."""
-    is_small, n_classes = data.n_rows < _SMALL, 0 if data.classes is None else len(data.classes)
+    """From the shallowest trees to the deepest. Held-out rows decide, unless rows abound."""
+    rungs = next(rungs for fewest_rows, rungs in _LADDERS.items() if data.n_rows >= fewest_rows)
     # Softmax steps are cautious, and each of its rounds costs a tree for every class.
-    rate = 0.1 if data.n_rows >= _LARGE else 0.04
+    pace = 2.5 if data.classes is not None and len(data.classes) > 2 else 1
     common = {
-        "learning_rate": rate * 2.5 if n_classes > 2 else rate,
-        "subsample": 0.7 if is_small else 0.8,
+        "subsample": 0.7 if data.n_rows < _SMALL else 0.8,
         "max_features": 0.5 if data.n_features <= 40 else 0.3,
         "min_child_weight": 0.1,
         "n_iter_no_change": 60,
     }
-    smooth = {
-        "max_depth": 4 if is_small else 7,
-        "max_thresholds": 2 if is_small else 8,
-        "l2_regularization": 2.0 if is_small else 10.0,
-    }
-    sharp = {"max_depth": 8 if data.n_rows >= _LARGE else 5, "l2_regularization": 1.0}
-    return [common | sharp] if data.n_rows >= _LARGE else [common | smooth, common | sharp]
+    return [
+        common | rung._asdict() | {"learning_rate": pace * rung.learning_rate} for rung in rungs
+    ]
 
 
 def _hessian_unit(data: TrainingSet, power: float | None) -> float:

@@ -40,7 +40,7 @@ def calibrate(
     halves = np.array_split(np.arange(len(rows)), 2)
     folds = [(halves[0], halves[1]), (halves[1], halves[0])]
     trial = trainer.cross_validate(sample, folds, _MAX_ROUNDS)
-    held_out = held_out_outputs(trial, folds, sample)[:, 0]
+    held_out = held_out_outputs(trial, halves[::-1], sample)[:, 0]
     final = trainer.fit(sample, trial.n_rounds)
     floor = scale_floor(held_out)
     model = final.runs[0].model(final.n_rounds).to_bytes("", True)

@@ -136,11 +136,11 @@ class Trainer:
         return Outcome(runs, n_rounds, history, signed.min(initial=np.inf))
 
 
-def held_out_outputs(outcome: Outcome, folds: Folds, data: TrainingSet) -> Floats:
-    """Each given row's mean prediction from the folds that tested it; NaN if none did."""
+def held_out_outputs(outcome: Outcome, tested: list[Array], data: TrainingSet) -> Floats:
+    """Each given row's mean prediction from the runs that `tested` it; NaN if none did."""
     sums = np.zeros((data.n_rows, 1 if data.classes is None else len(data.classes)))
     counts = np.zeros(data.n_rows)
-    for run, (_, test) in zip(outcome.runs, folds, strict=True):
+    for run, test in zip(outcome.runs, tested, strict=True):
         np.add.at(sums, test, run.best_outputs().reshape(len(test), -1))
         np.add.at(counts, test, 1)
     outputs = np.full((len(data.kept), sums.shape[1]), np.nan)
