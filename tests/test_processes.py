@@ -125,6 +125,7 @@ def test_progress_is_shown_when_asked_for_or_watched(
     capsys, monkeypatch, progress, is_terminal, wait, shows
 ):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setattr(_progress, "SECONDS_BEFORE_BAR", wait)
     small(hb.RandomForestRegressor, progress=progress).fit(X, SCORE)
     assert ("12/12" in capsys.readouterr().err) == shows

@@ -153,8 +153,10 @@ def test_a_random_id_barely_changes_the_default_boosters_error(estimator):
     y = target_for(estimator(), score + rng.normal(size=8000), 2)
     errors = []
     for rows in table, table.assign(id=[f"id {i}" for i in rng.integers(0, 1500, 8000)]):
-        found = outputs(estimator(random_state=0).fit(rows[:4000], y[:4000]), rows[4000:])
-        errors.append(np.mean((found.reshape(4000, -1)[:, -1] - y[4000:]) ** 2))
+        # The seed alone moves the error by more than the bound below.
+        models = [estimator(random_state=seed).fit(rows[:4000], y[:4000]) for seed in range(3)]
+        found = np.array([outputs(model, rows[4000:]) for model in models])
+        errors.append(np.mean((found.reshape(3, 4000, -1)[..., -1] - y[4000:]) ** 2))
     assert errors[1] < 1.015 * errors[0]
 
 

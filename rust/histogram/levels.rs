@@ -29,7 +29,7 @@ impl<S: Sums> Scan<'_, S> {
         let hessian = newton.real(newton.totals[output])[1];
         let has_many = self.problem.table.columns[column.feature].has_many_levels();
         let prior =
-            if has_many { prior_hessian(levels, hessian, (self.noise)()[output])? } else { 0.0 };
+            if has_many { prior_hessian(levels, hessian, (self.noise)(output))? } else { 0.0 };
         let step = |level: &Level| level.excess / (level.hessian + prior);
         levels.sort_by_cached_key(|level| Key::of_number(step(level)));
         let mean_step =

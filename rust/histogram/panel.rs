@@ -18,6 +18,8 @@ const MAX_SPARSE_BINS: usize = 1 << 15;
 const MIN_SPARSE_COLUMNS: usize = 24;
 /// Up to this many sparse columns are worth a try at bundling, however few cells they list.
 const MAX_SPARSE_TO_BUNDLE: usize = 256;
+/// With this many rows to a level, subtracting histograms beats ranking the levels of each node.
+const MIN_ROWS_PER_LONG_BIN: usize = 32;
 /// The blocks of a dense panel share one list of a node's rows.
 const MAX_BLOCKS: usize = 4;
 
@@ -42,7 +44,7 @@ pub(super) enum Storage {
     Sparse(SparseRows),
     /// One column of too many values for a histogram. Each node ranks those that it has.
     Loose,
-    /// Such a column with a histogram all the same, because other processes add to it.
+    /// Such a column with a histogram all the same: its nodes are large, or peers add to it.
     Long,
 }
 
@@ -55,7 +57,9 @@ impl Panel {
         }
     }
 
-    fn of_one(feature: usize, n_bins: usize, storage: Storage) -> Self {
+    fn of_one(table: &CodedTable, feature: usize, storage: Storage) -> Self {
+        let n_codes = table.columns[feature].n_stored_codes();
+        let n_bins = if matches!(storage, Storage::Long) { padded(n_codes) } else { 0 };
         Self {
             columns: vec![PanelColumn { feature, bins: 0..n_bins, skipped: None }],
             n_bins,
@@ -103,7 +107,12 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     };
     let groups: Vec<&[Narrow]> = sparse.chunk_by(fits).collect();
     panels.par_extend(groups.into_par_iter().map(|group| sparse_panel(group, n_rows)));
-    panels.extend(wide_features(table).map(|feature| Panel::of_one(feature, 0, Storage::Loose)));
+    panels.extend(wide_features(table).map(|feature| {
+        let column = &table.columns[feature];
+        let is_long =
+            column.has_many_levels() && column.n_stored_codes() * MIN_ROWS_PER_LONG_BIN <= n_rows;
+        Panel::of_one(table, feature, if is_long { Storage::Long } else { Storage::Loose })
+    }));
     panels
 }
 
@@ -111,9 +120,7 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
 pub fn panels_for_peers(table: &CodedTable) -> Vec<Panel> {
     let narrow = (0..table.columns.len()).filter_map(|feature| Narrow::new(table, feature));
     let singles = Vec::from_iter(narrow.map(|column| Bundle::of(column, table.n_rows)));
-    let long = |feature: usize| {
-        Panel::of_one(feature, padded(table.columns[feature].n_stored_codes()), Storage::Long)
-    };
+    let long = |feature: usize| Panel::of_one(table, feature, Storage::Long);
     singles
         .chunks(MAX_DENSE_COLUMNS)
         .map(dense_panel)

@@ -84,8 +84,8 @@ pub(super) struct Scan<'a, S: Sums> {
     /// Orders the features for this node.
     pub seed: u64,
     pub buffers: &'a mut ScanBuffers,
-    /// For each output, what one more parameter gains in this node if it means nothing.
-    pub noise: &'a dyn Fn() -> &'a [f64],
+    /// For an output, what one more parameter gains in this node if it means nothing.
+    pub noise: &'a dyn Fn(usize) -> f64,
 }
 
 /// The best cut so far.

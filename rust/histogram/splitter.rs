@@ -1,12 +1,11 @@
 //! The state of one tree's search: its leaves' sums, bounds and histograms.
 
 use std::mem::take;
-use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::newton::Newton;
-use super::noise::noise;
+use super::noise::Scatter;
 use super::scan::Found;
 use super::task::{Target, Task};
 use super::{HistogramRules, Panel, Quantum, Scratch};
@@ -14,7 +13,7 @@ use crate::data::{CodedColumn, CodedTable};
 use crate::error::Result;
 use crate::kernels::{Cpu, Sums};
 use crate::parallel::{ByThread, Control};
-use crate::peers::{Peers, add_up};
+use crate::peers::Peers;
 use crate::rng::Rng;
 use crate::split::{Fork, Places, Planned, Splitter};
 use crate::tree::Tree;
@@ -89,6 +88,7 @@ pub struct HistogramSplitter<'a, S: Sums> {
     panels: Vec<&'a Panel>,
     shards: &'a mut [Places],
     nodes: Vec<Node<S>>,
+    scatter: Scatter,
     rng: Rng,
     /// How many more leaves may keep their histograms.
     room: usize,
@@ -111,7 +111,16 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         let bounds = [-problem.max_step, problem.max_step];
         let groups = (0..problem.rules.interactions.len()).collect();
         let nodes = vec![Node { totals, bounds, groups, ..Node::default() }];
-        Self { problem, panels, shards, nodes, rng, room, gains: Vec::new() }
+        Self {
+            problem,
+            panels,
+            shards,
+            nodes,
+            scatter: Scatter::new(),
+            rng,
+            room,
+            gains: Vec::new(),
+        }
     }
 
     /// The gain of each split that was made.
@@ -133,14 +142,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         let newton = Newton::new(self.problem, &node.totals, node.bounds);
         let needed = (rules.min_samples_split as usize).max(2 * rules.min_samples_leaf as usize);
         let may_split = newton.may_split() && self.n_rows(id) >= needed.max(2);
-        Target {
-            id,
-            newton,
-            may_split,
-            allowed: self.allowed(node, rng),
-            seed: rng.bits(),
-            noise: OnceLock::new(),
-        }
+        Target { id, newton, may_split, allowed: self.allowed(node, rng), seed: rng.bits() }
     }
 
     /// The features that a node may test, unless that is all of them.
@@ -184,8 +186,8 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
                 tasks.push((panel, family, parent.get_mut(index).map(take)));
             }
         }
-        let (problem, shards) = (self.problem, &*self.shards);
-        let task = |panel| Task { problem, shards, panel, grain };
+        let (problem, shards, scatter) = (self.problem, &*self.shards, &self.scatter);
+        let task = |panel| Task { problem, shards, scatter, panel, grain };
 
         // With peers, all histograms of the level are built first, to travel in one message.
         let mut built = vec![Vec::new(); 2 * tasks.len()];
@@ -198,7 +200,14 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
                     .for_each(|(sums, target)| *sums = task(panel).build(target));
             });
             peers.add_sums(&mut built)?;
-            self.share_noise(families, peers)?;
+            if problem.table.columns.iter().any(CodedColumn::has_many_levels) {
+                let targets = families.iter().flat_map(|family| &family.targets);
+                scatter.share(
+                    (problem, shards),
+                    &Vec::from_iter(targets.map(|target| target.id)),
+                    peers,
+                )?;
+            }
         }
         let run = |((panel, family, parent), built): ((_, &Family<S>, _), &mut [Vec<S>])| {
             problem.control.check()?;
@@ -209,22 +218,6 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         } else {
             tasks.into_iter().zip(built.chunks_mut(2)).map(run).collect()
         }
-    }
-
-    /// Peers cannot work out a node's noise only when it is asked for, so they do it for all.
-    fn share_noise(&self, families: &[Family<S>], peers: &Peers) -> Result<()> {
-        if !self.problem.table.columns.iter().any(CodedColumn::has_many_levels) {
-            return Ok(());
-        }
-        let targets = Vec::from_iter(families.iter().flat_map(|family| &family.targets));
-        let own =
-            |target: &&Target<S>| noise(self.problem, self.shards, (target.id, &target.newton));
-        let mut all: Vec<f64> = targets.par_iter().flat_map_iter(own).collect();
-        add_up(Some(peers), &mut all)?;
-        for (target, noise) in targets.iter().zip(all.chunks(self.nodes[0].totals.len())) {
-            target.noise.get_or_init(|| noise.to_vec());
-        }
-        Ok(())
     }
 
     fn release(&mut self, histograms: Vec<Vec<S>>) {
@@ -357,6 +350,7 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
                     ..Node::default()
                 });
             }
+            self.scatter.add_children(parent);
             self.gains.push(split.gain);
         }
     }

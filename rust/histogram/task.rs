@@ -1,9 +1,7 @@
 //! The work on one panel: building a node's histogram, and scanning it.
 
-use std::sync::OnceLock;
-
 use super::newton::Newton;
-use super::noise::noise;
+use super::noise::Scatter;
 use super::panel::Storage;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
@@ -52,15 +50,13 @@ pub(super) struct Target<'a, S> {
     /// By feature, if some are ruled out.
     pub allowed: Option<Vec<bool>>,
     pub seed: u64,
-    /// For each output, what one more parameter gains here if it means nothing. Only factors of
-    /// many levels ask.
-    pub noise: OnceLock<Vec<f64>>,
 }
 
 /// One panel of one tree.
 pub(super) struct Task<'a, S: Sums> {
     pub problem: &'a TreeProblem<'a, S>,
     pub shards: &'a [Places],
+    pub scatter: &'a Scatter,
     pub panel: &'a Panel,
     /// Threads share a node that has more rows than this.
     pub grain: usize,
@@ -145,11 +141,10 @@ impl<S: Sums> Task<'_, S> {
             }
             Storage::Loose | Storage::Long => {
                 let column = &table.columns[self.panel.columns[0].feature];
-                for &row in rows {
-                    let bin =
-                        with_codes!(&column.stored, codes => codes[row as usize] as usize, _ => 0);
-                    bins[bin] = bins[bin] + items[row as usize];
-                }
+                with_codes!(&column.stored, codes => for &row in rows {
+                    let bin = &mut bins[codes[row as usize] as usize];
+                    *bin = *bin + items[row as usize];
+                }, _ => unreachable!("a long column is dense"));
             }
         }
     }
@@ -181,13 +176,13 @@ impl<S: Sums> Task<'_, S> {
             newton: &target.newton,
             seed: target.seed,
             buffers,
-            noise: &|| {
-                target
-                    .noise
-                    .get_or_init(|| noise(self.problem, self.shards, (target.id, &target.newton)))
-            },
+            noise: &|output| self.noise(target, output),
         }
         .run(&running, |column, bin| bin as u32 + table.columns[column.feature].offset)
+    }
+
+    fn noise(&self, target: &Target<S>, output: usize) -> f64 {
+        self.scatter.noise((self.problem, self.shards), (target.id, &target.newton), output)
     }
 
     fn scan_loose(&self, target: &Target<S>, feature: usize) -> Option<Found<S>> {
@@ -223,11 +218,7 @@ impl<S: Sums> Task<'_, S> {
             newton: &target.newton,
             seed: target.seed,
             buffers: &mut scratch.scan,
-            noise: &|| {
-                target
-                    .noise
-                    .get_or_init(|| noise(self.problem, self.shards, (target.id, &target.newton)))
-            },
+            noise: &|output| self.noise(target, output),
         }
         .run(&[column], |_, slot| codes[slot]);
         drop(codes);
