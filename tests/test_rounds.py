@@ -154,9 +154,9 @@ def test_a_random_id_barely_changes_the_default_boosters_error(estimator):
     errors = []
     for rows in table, table.assign(id=[f"id {i}" for i in rng.integers(0, 1500, 8000)]):
         # The seed alone moves the error by more than the bound below.
-        models = [estimator(random_state=seed).fit(rows[:4000], y[:4000]) for seed in range(3)]
+        models = [estimator(random_state=seed).fit(rows[:4000], y[:4000]) for seed in range(5)]
         found = np.array([outputs(model, rows[4000:]) for model in models])
-        errors.append(np.mean((found.reshape(3, 4000, -1)[..., -1] - y[4000:]) ** 2))
+        errors.append(np.mean((found.reshape(5, 4000, -1)[..., -1] - y[4000:]) ** 2))
     assert errors[1] < 1.015 * errors[0]
 
 
