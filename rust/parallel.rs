@@ -166,8 +166,17 @@ impl<T> ByThread<T> {
 
     /// This thread's value. Start no parallel work while holding it: a stolen task would wait.
     pub fn own(&self) -> MutexGuard<'_, T> {
-        let index = rayon::current_thread_index().unwrap_or(0) % self.0.len();
-        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+        self.own_first().next().expect("a pool has a thread")
+    }
+
+    /// Every thread's value in turn. Hold only one at a time.
+    pub fn own_first(&self) -> impl Iterator<Item = MutexGuard<'_, T>> {
+        let (earlier, later) =
+            self.0.split_at(rayon::current_thread_index().unwrap_or(0) % self.0.len());
+        later
+            .iter()
+            .chain(earlier)
+            .map(|value| value.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

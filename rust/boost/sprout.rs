@@ -11,11 +11,11 @@ use crate::data::CodedTable;
 use crate::error::Result;
 use crate::grow::{Order, grow};
 use crate::histogram::{
-    HistogramSplitter, Panel, Quantum, Scratch, TreeProblem, panels, panels_for_peers,
+    HistogramSplitter, Panel, Quantum, TreeProblem, Workspace, panels, panels_for_peers,
 };
 use crate::kernels::{Cpu, Packed, Sums, Wide, with_huge_pages};
 use crate::model::Member;
-use crate::parallel::{ByThread, Control, Spares};
+use crate::parallel::{Control, Spares};
 use crate::peers::Peers;
 use crate::predict::Decision;
 use crate::rng::{Purpose, Rng};
@@ -33,21 +33,16 @@ pub(super) struct Ground {
     wide: Buffers<Wide>,
 }
 
+#[derive(Default)]
 struct Buffers<S: Sums> {
     items: Spares<Vec<S>>,
-    scratch: ByThread<Scratch<S>>,
-}
-
-impl<S: Sums> Buffers<S> {
-    fn new() -> Self {
-        Self { items: Spares::default(), scratch: ByThread::new(Scratch::default) }
-    }
+    workspace: Workspace<S>,
 }
 
 impl Ground {
     pub fn new(table: CodedTable, has_peers: bool) -> Self {
         let panels = if has_peers { panels_for_peers(&table) } else { panels(&table) };
-        Self { panels, table, packed: Buffers::new(), wide: Buffers::new() }
+        Self { panels, table, packed: Buffers::default(), wide: Buffers::default() }
     }
 }
 
@@ -129,7 +124,7 @@ impl Sprout {
             rules: &settings.rules,
             max_depth: settings.size.max_depth,
             max_step: settings.loss.max_step(),
-            scratch: &buffers.scratch,
+            workspace: &buffers.workspace,
             peers: round.peers,
             cpu,
             control,

@@ -1,5 +1,6 @@
 //! Splitting a factor's histogram by a subset of its levels. Missing counts as one more level.
 
+use super::Few;
 use super::newton::rounded;
 use super::scan::{Running, Scan};
 use crate::data::Key;
@@ -35,7 +36,7 @@ impl<S: Sums> Scan<'_, S> {
         let mean_step =
             levels.iter().map(|level| step(level) * level.hessian).sum::<f64>() / hessian;
 
-        let (mut left, mut best) = (vec![S::default(); newton.totals.len()], None);
+        let (mut left, mut best) = (Few::from_elem(S::default(), newton.totals.len()), None);
         let (mut seen, mut credible) = (0.0, 0.0);
         for (n_left, level) in (1..levels.len()).zip(levels.iter()) {
             (0..left.len())

@@ -10,6 +10,7 @@ mod narrow;
 mod newton;
 mod noise;
 mod panel;
+mod pool;
 mod quantum;
 mod rules;
 mod scan;
@@ -21,4 +22,7 @@ pub use panel::{Panel, panels, panels_for_peers};
 pub use quantum::{Magnitudes, Quantum};
 pub use rules::HistogramRules;
 pub use splitter::{HistogramSplitter, TreeProblem};
-pub use task::Scratch;
+pub use task::Workspace;
+
+/// A list that mostly has one or two items, as for each output, and then needs no allocation.
+type Few<T> = smallvec::SmallVec<[T; 2]>;

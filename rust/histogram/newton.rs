@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{HistogramRules, TreeProblem};
+use super::{Few, HistogramRules, TreeProblem};
 use crate::kernels::{Screen, Sums};
 
 /// What holds steps back.
@@ -41,7 +41,7 @@ pub(super) struct Newton<'a, S> {
     min_hessian: i64,
     pub total_hessian: i64,
     pub score: f64,
-    pub screens: Vec<Screen<S>>,
+    pub screens: Few<Screen<S>>,
     /// No cut gains more than its rough gain times the first of these, plus the second.
     ceiling: [f64; 2],
 }
@@ -60,7 +60,7 @@ impl<'a, S: Sums> Newton<'a, S> {
                 .max(1),
             total_hessian: totals.iter().map(|sums| sums.hessian(quantum.count_bits)).sum(),
             score: 0.0,
-            screens: Vec::new(),
+            screens: Few::new(),
             ceiling: [0.0; 2],
         };
         let score = |&sums| rules.penalty.step_and_score(newton.real(sums), bounds).1;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::TreeProblem;
 use super::levels::Level;
 use super::newton::Newton;
+use super::{Few, TreeProblem};
 use crate::data::FeatureKind;
 use crate::kernels::Sums;
 use crate::rng::NodeRng;
@@ -64,7 +64,7 @@ pub(super) struct Found<S> {
     /// Of equal gains, the higher rank wins.
     pub rank: u64,
     /// The left child's sums.
-    pub left: Vec<S>,
+    pub left: Few<S>,
 }
 
 /// Buffers that one scan leaves to the next.
@@ -243,7 +243,7 @@ impl<S: Sums> Scan<'_, S> {
         division: Division,
         gain: f64,
         code: impl Fn(usize) -> u32,
-    ) -> (Split, Vec<S>) {
+    ) -> (Split, Few<S>) {
         let (coded, totals) = (&self.problem.table.columns[column.feature], self.newton.totals);
         let outputs = 0..totals.len();
         let ((test, last_left_code), left) = match division {
@@ -253,7 +253,7 @@ impl<S: Sums> Scan<'_, S> {
                 ((test, 0), outputs.map(left).collect())
             }
             Division::After { bin, missing_goes_right } => {
-                let left: Vec<S> =
+                let left: Few<S> =
                     outputs.map(|k| column.left(k, bin, missing_goes_right)).collect();
                 let next = (bin + 1..column.bins.len()).find(|&next| !column.is_empty(next));
                 let neighbours = next.map_or((0, 0), |next| (code(bin), code(next)));

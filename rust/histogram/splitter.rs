@@ -8,11 +8,11 @@ use super::newton::Newton;
 use super::noise::Scatter;
 use super::scan::Found;
 use super::task::{Target, Task};
-use super::{HistogramRules, Panel, Quantum, Scratch};
+use super::{Few, HistogramRules, Panel, Quantum, Workspace};
 use crate::data::{CodedColumn, CodedTable};
 use crate::error::Result;
 use crate::kernels::{Cpu, Sums};
-use crate::parallel::{ByThread, Control};
+use crate::parallel::Control;
 use crate::peers::Peers;
 use crate::rng::Rng;
 use crate::split::{Fork, Places, Planned, Splitter};
@@ -48,7 +48,7 @@ pub struct TreeProblem<'a, S: Sums> {
     /// The largest size of a step.
     pub max_step: f64,
     /// Buffers that outlast the tree.
-    pub scratch: &'a ByThread<Scratch<S>>,
+    pub workspace: &'a Workspace<S>,
     /// Processes with other rows. The sums must then keep counts.
     pub peers: Option<&'a Peers>,
     /// The instruction set.
@@ -60,19 +60,19 @@ pub struct TreeProblem<'a, S: Sums> {
 #[derive(Default)]
 struct Node<S> {
     parent: usize,
-    totals: Vec<S>,
+    totals: Few<S>,
     bounds: [f64; 2],
     /// The groups of interacting features that hold its whole path.
     groups: Vec<usize>,
     /// The sums of the left child under the planned split.
-    left: Vec<S>,
+    left: Few<S>,
     /// By panel, if kept.
-    histograms: Vec<Vec<S>>,
+    histograms: Few<Vec<S>>,
 }
 
 /// The root, or two siblings with the smaller first.
 struct Family<'a, S> {
-    targets: Vec<Target<'a, S>>,
+    targets: Few<Target<'a, S>>,
     n_rows_to_add: usize,
     depth: u32,
     keeps_histograms: bool,
@@ -110,7 +110,8 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         let room = MAX_KEPT_BYTES / (n_bins * size_of_val(&totals[..])).max(1);
         let bounds = [-problem.max_step, problem.max_step];
         let groups = (0..problem.rules.interactions.len()).collect();
-        let nodes = vec![Node { totals, bounds, groups, ..Node::default() }];
+        let mut nodes = Vec::with_capacity(128);
+        nodes.push(Node { totals: totals.into(), bounds, groups, ..Node::default() });
         Self {
             problem,
             panels,
@@ -125,8 +126,8 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
 
     /// The gain of each split that was made.
     pub fn finish(mut self) -> Vec<f64> {
-        let kept = self.nodes.iter_mut().flat_map(|node| take(&mut node.histograms)).collect();
-        self.release(kept);
+        let kept = self.nodes.iter_mut().flat_map(|node| take(&mut node.histograms));
+        self.problem.workspace.pool.give(kept);
         self.gains
     }
 
@@ -135,6 +136,25 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
             Some(count) => count as usize,
             None => self.shards.iter().map(|shard| shard.count(id)).sum(),
         }
+    }
+
+    /// The root or two siblings, unless none may be split. Keeping their histograms takes `room`.
+    fn family(
+        &self,
+        leaves: &[(u32, u32)],
+        room: &mut usize,
+        rng: &mut Rng,
+    ) -> Option<Family<'_, S>> {
+        let mut targets = Few::from_iter(leaves.iter().map(|&(id, _)| self.target(id, rng)));
+        if !targets.iter().any(|target| target.may_split) {
+            return None;
+        }
+        targets.sort_by_key(|target| self.n_rows(target.id));
+        let depth = leaves[0].1;
+        let keeps_histograms = *room >= leaves.len()
+            && self.problem.max_depth.is_none_or(|deepest| depth + 1 < deepest);
+        *room -= if keeps_histograms { leaves.len() } else { 0 };
+        Some(Family { n_rows_to_add: self.n_rows(targets[0].id), targets, depth, keeps_histograms })
     }
 
     fn target(&self, id: u32, rng: &mut Rng) -> Target<'_, S> {
@@ -168,7 +188,7 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     fn search(
         &self,
         families: &[Family<S>],
-        inherited: &mut [Vec<Vec<S>>],
+        inherited: &mut [Few<Vec<S>>],
     ) -> Result<Vec<Outcome<S>>> {
         let n_rows: usize = families.iter().map(|family| family.n_rows_to_add).sum();
         let cost =
@@ -219,11 +239,6 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
             tasks.into_iter().zip(built.chunks_mut(2)).map(run).collect()
         }
     }
-
-    fn release(&mut self, histograms: Vec<Vec<S>>) {
-        let mut scratch = self.problem.scratch.own();
-        histograms.into_iter().for_each(|histogram| scratch.give(histogram));
-    }
 }
 
 impl<S: Sums> Family<'_, S> {
@@ -247,8 +262,10 @@ impl<S: Sums> Family<'_, S> {
             outcome[1] = (task.scan(target, &larger), larger);
         }
         if !self.keeps_histograms {
-            let mut scratch = task.problem.scratch.own();
-            outcome.iter_mut().for_each(|(_, histogram)| scratch.give(take(histogram)));
+            task.problem
+                .workspace
+                .pool
+                .give(outcome.iter_mut().map(|(_, histogram)| take(histogram)));
         }
         outcome
     }
@@ -256,66 +273,57 @@ impl<S: Sums> Family<'_, S> {
 
 impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
     fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()> {
-        let parents =
-            leaves.chunks(2).map(|pair| self.nodes[pair[0].0 as usize].parent).collect::<Vec<_>>();
-        let histograms: Vec<_> =
-            parents.into_iter().map(|id| take(&mut self.nodes[id].histograms)).collect();
-        let mut room = self.room + histograms.iter().filter(|kept| !kept.is_empty()).count();
+        let pool = &self.problem.workspace.pool;
+        let of_parent = |pair: &[(u32, u32)]| {
+            let parent = self.nodes[pair[0].0 as usize].parent;
+            take(&mut self.nodes[parent].histograms)
+        };
+        let mut inherited = Vec::from_iter(leaves.chunks(2).map(of_parent));
+        let mut room = self.room + inherited.iter().filter(|kept| !kept.is_empty()).count();
 
-        let mut rng = self.rng.clone();
-        let (mut families, mut inherited, mut unused) = (Vec::new(), Vec::new(), Vec::new());
-        for (pair, histograms) in leaves.chunks(2).zip(histograms) {
-            let mut targets = Vec::from_iter(pair.iter().map(|&(id, _)| self.target(id, &mut rng)));
-            if !targets.iter().any(|target| target.may_split) {
-                unused.extend(histograms);
-                continue;
+        let (mut rng, mut pairs) = (self.rng.clone(), leaves.chunks(2));
+        let mut families = Vec::with_capacity(inherited.len());
+        inherited.retain_mut(|histograms| {
+            let family = pairs.next().and_then(|pair| self.family(pair, &mut room, &mut rng));
+            if family.is_none() {
+                pool.give(take(histograms));
             }
-            targets.sort_by_key(|target| self.n_rows(target.id));
-            let depth = pair[0].1;
-            let keeps_histograms = room >= pair.len()
-                && self.problem.max_depth.is_none_or(|deepest| depth + 1 < deepest);
-            room -= if keeps_histograms { pair.len() } else { 0 };
-            families.push(Family {
-                n_rows_to_add: self.n_rows(targets[0].id),
-                targets,
-                depth,
-                keeps_histograms,
-            });
-            inherited.push(histograms);
-        }
+            family.map(|family| families.push(family)).is_some()
+        });
         let mut outcomes = self.search(&families, &mut inherited)?;
-        let searched = Vec::from_iter(families.into_iter().map(|family| {
-            let ids = Vec::from_iter(family.targets.iter().map(|target| target.id));
-            (ids, family.depth, family.keeps_histograms)
-        }));
 
-        for (index, (ids, depth, is_kept)) in searched.iter().enumerate() {
-            for (member, &id) in ids.iter().enumerate() {
-                let by_panel = outcomes.iter_mut().skip(index).step_by(searched.len());
-                let (splits, histograms): (Vec<_>, Vec<_>) =
-                    by_panel.map(|outcome| take(&mut outcome[member])).unzip();
-                let order = |found: &Found<S>| (found.split.gain.to_bits(), found.rank);
-                let Some(best) = splits.into_iter().flatten().max_by_key(order) else {
-                    room += usize::from(*is_kept);
-                    unused.extend(histograms);
-                    continue;
-                };
-                let node = &mut self.nodes[id as usize];
-                (node.left, node.histograms) =
-                    (best.left, if *is_kept { histograms } else { Vec::new() });
-                found.push(Planned {
-                    id,
-                    depth: *depth,
-                    n_rows: self.n_rows(id),
-                    heritage: Default::default(),
-                    split: best.split,
-                });
+        let mut searched = Vec::with_capacity(leaves.len());
+        for (index, family) in families.iter().enumerate() {
+            for (member, target) in family.targets.iter().enumerate() {
+                let (best, histograms) =
+                    best_of(outcomes[index..].iter_mut().step_by(families.len()), member);
+                match best {
+                    Some(best) => {
+                        let kept = if family.keeps_histograms { histograms } else { Few::new() };
+                        searched.push((target.id, family.depth, best, kept));
+                    }
+                    None => {
+                        room += usize::from(family.keeps_histograms);
+                        pool.give(histograms);
+                    }
+                }
             }
+        }
+        drop(families);
+        for (id, depth, Found { split, left, .. }, histograms) in searched {
+            let node = &mut self.nodes[id as usize];
+            (node.left, node.histograms) = (left, histograms);
+            found.push(Planned {
+                id,
+                depth,
+                n_rows: self.n_rows(id),
+                heritage: Default::default(),
+                split,
+            });
         }
         // Node ids must not depend on which sibling has fewer rows: weights may stand for rows.
         found.sort_unstable_by_key(|planned| planned.id);
         (self.rng, self.room) = (rng, room);
-        self.release(unused);
         Ok(())
     }
 
@@ -354,6 +362,22 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
             self.gains.push(split.gain);
         }
     }
+}
+
+/// A family member's best split in any panel, and its histograms if they are kept.
+fn best_of<'a, S: Sums + 'a>(
+    by_panel: impl Iterator<Item = &'a mut Outcome<S>>,
+    member: usize,
+) -> (Option<Found<S>>, Few<Vec<S>>) {
+    let order = |found: &Option<Found<S>>| {
+        found.as_ref().map(|found| (found.split.gain.to_bits(), found.rank))
+    };
+    let (mut best, mut histograms) = (None, Few::new());
+    for (found, histogram) in by_panel.map(|outcome| take(&mut outcome[member])) {
+        best = std::cmp::max_by_key(best, found, order);
+        histograms.push(histogram);
+    }
+    (best, histograms)
 }
 
 fn mask<'a>(n_features: usize, features: impl IntoIterator<Item = &'a u32>) -> Vec<bool> {

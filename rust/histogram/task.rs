@@ -1,44 +1,42 @@
 //! The work on one panel: building a node's histogram, and scanning it.
 
+use smallvec::SmallVec;
+
 use super::newton::Newton;
 use super::noise::Scatter;
 use super::panel::Storage;
+use super::pool::Pool;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
 use crate::data::with_codes;
 use crate::kernels::{DenseBins, RowList, RowSet, SCREEN_LANES, Sums};
+use crate::parallel::ByThread;
 use crate::split::{Places, Slotted};
 
 /// Rows are added up in runs of about this many, whose list and items stay in the cache.
 const ROWS_PER_RUN: usize = 1 << 14;
 
+/// Buffers that outlast a tree.
+pub struct Workspace<S: Sums> {
+    scratch: ByThread<Scratch<S>>,
+    pub(super) pool: Pool<S>,
+}
+
+impl<S: Sums> Default for Workspace<S> {
+    fn default() -> Self {
+        Self { scratch: ByThread::new(Scratch::default), pool: Pool::new() }
+    }
+}
+
 /// One thread's buffers.
 #[derive(Default)]
-pub struct Scratch<S: Sums> {
+struct Scratch<S: Sums> {
     dense: DenseBins<S>,
-    /// Histograms to reuse. Fresh ones would cost page faults in every tree.
-    spares: Vec<Vec<S>>,
     scan: ScanBuffers,
     rows: RowList,
     row_set: RowSet,
     slotted: Slotted,
-}
-
-impl<S: Sums> Scratch<S> {
-    /// A histogram with stale contents.
-    fn take(&mut self, len: usize) -> Vec<S> {
-        let mut histogram = self.spares.pop().unwrap_or_default();
-        histogram.resize(len, S::default());
-        histogram
-    }
-
-    pub(super) fn give(&mut self, histogram: Vec<S>) {
-        const MAX_SPARES: usize = 256;
-
-        if self.spares.len() < MAX_SPARES && !histogram.is_empty() {
-            self.spares.push(histogram);
-        }
-    }
+    loose_histogram: Vec<S>,
 }
 
 /// A leaf that is about to be searched.
@@ -94,7 +92,8 @@ impl<S: Sums> Task<'_, S> {
     }
 
     fn tally(&self, id: u32, shards: &[Places]) -> Vec<S> {
-        let TreeProblem { items, scratch, cpu, table, .. } = self.problem;
+        let TreeProblem { items, workspace: Workspace { scratch, pool }, cpu, table, .. } =
+            self.problem;
         let n_rows: usize = shards.iter().map(|shard| shard.count(id)).sum();
         if shards.len() > 1 && n_rows > self.grain.max(self.panel.n_bins / 2) {
             let (first, second) = shards.split_at(shards.len() / 2);
@@ -103,13 +102,12 @@ impl<S: Sums> Task<'_, S> {
                 #[inline(always)]
                 || sum.iter_mut().zip(&other).for_each(|(bin, &other)| *bin = *bin + other),
             );
-            scratch.own().give(other);
+            pool.give([other]);
             return sum;
         }
 
         let scratch = &mut *scratch.own();
-        let mut histogram = scratch.take(items.len() / table.n_rows * self.panel.n_bins);
-        histogram.fill(S::default());
+        let mut histogram = pool.take(items.len() / table.n_rows * self.panel.n_bins);
         scratch.rows.clear();
         for (index, shard) in shards.iter().enumerate() {
             shard.list(*cpu, id, &mut scratch.rows);
@@ -161,7 +159,7 @@ impl<S: Sums> Task<'_, S> {
         if matches!(self.panel.storage, Storage::Loose) {
             return self.scan_loose(target, columns.next()?.feature);
         }
-        let mut running = Vec::with_capacity(self.panel.columns.len());
+        let mut running = SmallVec::<[_; 32]>::with_capacity(self.panel.columns.len());
         running.extend(columns.map(|column| Running {
             feature: column.feature,
             histogram,
@@ -170,7 +168,7 @@ impl<S: Sums> Task<'_, S> {
             has_missing: table.columns[column.feature].offset == 0
                 && histogram[column.bins.start] != S::default(),
         }));
-        let buffers = &mut problem.scratch.own().scan;
+        let buffers = &mut problem.workspace.scratch.own().scan;
         Scan {
             problem,
             newton: &target.newton,
@@ -187,7 +185,7 @@ impl<S: Sums> Task<'_, S> {
 
     fn scan_loose(&self, target: &Target<S>, feature: usize) -> Option<Found<S>> {
         let problem @ &TreeProblem { table, items, cpu, .. } = self.problem;
-        let scratch = &mut *problem.scratch.own();
+        let scratch = &mut *problem.workspace.scratch.own();
         let Scratch { rows, row_set, slotted, .. } = scratch;
         rows.clear();
         self.shards.iter().for_each(|shard| shard.list(cpu, target.id, rows));
@@ -199,8 +197,9 @@ impl<S: Sums> Task<'_, S> {
         slotted.assign(cpu, range, None);
 
         let stride = slotted.n_slots.next_multiple_of(SCREEN_LANES);
-        let mut histogram = scratch.take(target.newton.totals.len() * stride);
-        histogram.fill(S::default());
+        let mut histogram = std::mem::take(&mut scratch.loose_histogram);
+        histogram.clear();
+        histogram.resize(target.newton.totals.len() * stride, S::default());
         for (bins, items) in histogram.chunks_mut(stride).zip(items.chunks(table.n_rows)) {
             for (&slot, &row) in
                 scratch.slotted.slots.as_slice().iter().zip(scratch.rows.as_slice())
@@ -222,7 +221,7 @@ impl<S: Sums> Task<'_, S> {
         }
         .run(&[column], |_, slot| codes[slot]);
         drop(codes);
-        scratch.give(histogram);
+        scratch.loose_histogram = histogram;
         found
     }
 }
