@@ -77,6 +77,13 @@ def measure(model: Any, data: Split) -> tuple[float, float]:
     return seconds, error if data.n_classes else error**0.5
 
 
+def _squared_error(model: Any, data: Split) -> float:
+    """For classes the Brier score, since a forest's probability of 0 has no finite log loss."""
+    model.fit(data.X, data.y)
+    predict = model.predict_proba if data.n_classes else model.predict
+    return data.error(predict(data.X_test), by_log_loss=False)
+
+
 def forests(folder: Path, name: str, n_splits: int) -> dict[str, float]:
     """The default forest's Brier score or squared error, as a share of scikit-learn's."""
     errors = []
@@ -84,21 +91,19 @@ def forests(folder: Path, name: str, n_splits: int) -> dict[str, float]:
         family = "RandomForestClassifier" if data.n_classes else "RandomForestRegressor"
         coded = replace(data, X=tables.with_codes(data.X), X_test=tables.with_codes(data.X_test))
         for module, split in (hb, data), (sklearn.ensemble, coded):
-            model = getattr(module, family)(n_jobs=-1, random_state=0).fit(split.X, split.y)
-            predict = model.predict_proba if data.n_classes else model.predict
-            errors.append(split.error(predict(split.X_test), by_log_loss=False))
+            errors.append(_squared_error(getattr(module, family)(n_jobs=-1, random_state=0), split))
     return {"forest": np.mean(errors[::2]) / np.mean(errors[1::2])}
 
 
 def levels(folder: Path, name: str, n_splits: int) -> dict[str, float]:
-    """Default models' log loss or RMSE, as a share of that without factors of over 20 levels."""
+    """Default models' Brier score or squared error, over that without factors of many levels."""
     errors: dict[str, list[float]] = {"GradientBoosting": [], "RandomForest": []}
     for data in (load(folder, name, seed) for seed in range(n_splits)):
         many = [c for c in factors_of(data.X) if len(data.X[c].cat.categories) > MANY_LEVELS]
         fewer = replace(data, X=data.X.drop(columns=many), X_test=data.X_test.drop(columns=many))
         for family, split in itertools.product(errors, (data, fewer)):
             estimator = getattr(hb, family + ("Classifier" if data.n_classes else "Regressor"))
-            errors[family].append(measure(estimator(random_state=0), split)[1])
+            errors[family].append(_squared_error(estimator(random_state=0), split))
     return {family: np.mean(own[::2]) / np.mean(own[1::2]) for family, own in errors.items()}
 
 

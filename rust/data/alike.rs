@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::bins::Edges;
 use super::{CodedColumn, CodedTable, FeatureKind, Key, Table, threshold_between};
 use crate::error::{Result, ensure};
 use crate::memory::ensure_room;
@@ -26,15 +27,15 @@ impl CodedTable {
                         (cells.iter().map(|key| key.0 as u32), (0..=n_levels.into()).map(Key));
                     return Ok(CodedColumn::from_ranks(own.kind, ranks.collect(), keys.collect()));
                 }
-                FeatureKind::Ordered if own.is_binned => own.keys.clone(),
+                FeatureKind::Ordered if own.is_binned => own.keys[1..].to_vec(),
                 FeatureKind::Ordered => {
                     let between =
                         |pair: &[Key]| threshold_between(pair[0].number(), pair[1].number());
                     let inner = own.keys[1..].windows(2).map(between).chain([f64::INFINITY]);
-                    std::iter::once(Key::MISSING).chain(inner.map(Key::of_number)).collect()
+                    inner.map(Key::of_number).collect()
                 }
             };
-            Ok(CodedColumn::by_edges(cells, edges, cpu))
+            Ok(CodedColumn::binned(cells, Edges::new(edges, true), cpu))
         };
         let columns =
             self.columns.par_iter().enumerate().map_init(|| vec![Key::MISSING; n_rows], code);

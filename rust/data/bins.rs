@@ -1,6 +1,7 @@
 //! Grouping a column's values into bins of about equal weight.
 
 use super::{Key, threshold_between};
+use crate::kernels::{Cpu, SortedNumbers};
 use crate::rng::{Purpose, Rng};
 
 /// A sample of this many rows for each bin places the edges well enough.
@@ -20,28 +21,47 @@ pub struct Binning<'a> {
 impl Binning<'_> {
     /// The upper edge of each bin, or `None` if every value can have a bin of its own.
     pub(super) fn edges(self, cells: &[Key]) -> Option<Vec<Key>> {
-        let sample_size = (self.max_bins * ROWS_PER_BIN).max(MIN_SAMPLE);
-        let mut values = self.distinct(cells, sample_size.min(cells.len()));
+        let sample_size = self.sample_size();
+        let of_rows = |size: usize| self.distinct((cells.len(), |row| cells[row]), size);
+        let mut values = of_rows(sample_size.min(cells.len()));
         if values.len() <= self.max_bins && cells.len() > sample_size {
             // Only all rows can show whether there are rare values.
-            values = self.distinct(cells, cells.len());
+            values = of_rows(cells.len());
         }
         (values.len() > self.max_bins).then(|| self.cut(&values))
     }
 
+    /// The same edges, if a sample of the cells is enough to show that there must be any.
+    pub(super) fn edges_of_sample(
+        self,
+        n_rows: usize,
+        cell: impl Fn(usize) -> Key,
+    ) -> Option<Vec<Key>> {
+        let values = self.distinct((n_rows, cell), self.sample_size().min(n_rows));
+        (values.len() > self.max_bins).then(|| self.cut(&values))
+    }
+
+    fn sample_size(self) -> usize {
+        (self.max_bins * ROWS_PER_BIN).max(MIN_SAMPLE)
+    }
+
     /// The values in order, each with its weight, among a random row of each of `size` stretches.
-    fn distinct(self, cells: &[Key], size: usize) -> Vec<(Key, f64)> {
-        let (length, mut rng) = (cells.len() as f64 / size as f64, Rng::new(0, 0, Purpose::Rows));
-        let start = |stretch: usize| ((stretch as f64 * length) as usize).min(cells.len());
+    fn distinct(
+        self,
+        (n_rows, cell): (usize, impl Fn(usize) -> Key),
+        size: usize,
+    ) -> Vec<(Key, f64)> {
+        let (length, mut rng) = (n_rows as f64 / size as f64, Rng::new(0, 0, Purpose::Rows));
+        let start = |stretch: usize| ((stretch as f64 * length) as usize).min(n_rows);
         let rows = (0..size)
             .map(|stretch| start(stretch) + rng.below(start(stretch + 1) - start(stretch)));
-        let present = rows.filter(|&row| cells[row] != Key::MISSING);
+        let present = rows.map(|row| (cell(row), row)).filter(|&(key, _)| key != Key::MISSING);
         let Some(weights) = self.weights else {
-            let mut keys: Vec<u64> = present.map(|row| cells[row].0).collect();
+            let mut keys: Vec<u64> = present.map(|(key, _)| key.0).collect();
             keys.sort_unstable();
             return keys.chunk_by(u64::eq).map(|run| (Key(run[0]), run.len() as f64)).collect();
         };
-        let mut items: Vec<(Key, f64)> = present.map(|row| (cells[row], weights[row])).collect();
+        let mut items: Vec<(Key, f64)> = present.map(|(key, row)| (key, weights[row])).collect();
         items.sort_unstable_by_key(|&(key, weight)| (key, weight.to_bits()));
         let total = |run: &[(Key, f64)]| (run[0].0, run.iter().map(|item| item.1).sum());
         items.chunk_by(|a, b| a.0 == b.0).map(total).collect()
@@ -71,6 +91,31 @@ impl Binning<'_> {
             (filled, last_bin) = (filled + size, bin);
         }
         edges.into_iter().chain([f64::INFINITY]).map(Key::of_number).collect()
+    }
+}
+
+/// The bins of one column.
+pub(super) struct Edges {
+    /// The upper edge of each bin. If missing cells have one, it comes first.
+    pub keys: Vec<Key>,
+    inner: SortedNumbers,
+}
+
+impl Edges {
+    /// From the upper edges of the bins of present cells.
+    pub fn new(mut keys: Vec<Key>, has_missing: bool) -> Self {
+        let inner = keys.iter().rev().skip(1).rev().map(|edge| edge.number()).collect();
+        keys.splice(..0, has_missing.then_some(Key::MISSING));
+        Self { keys, inner: SortedNumbers::new(inner) }
+    }
+
+    /// Writes the bin of each cell to `bins`.
+    #[inline]
+    pub fn find_bins(&self, cpu: Cpu, cells: &[f64], bins: &mut [u32]) {
+        self.inner.count_below(cpu, cells, bins);
+        if self.keys[0] == Key::MISSING {
+            bins.iter_mut().zip(cells).for_each(|(bin, cell)| *bin += u32::from(!cell.is_nan()));
+        }
     }
 }
 

@@ -2,10 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::bins::Edges;
 use super::ranks::{rank_by_sorting, rank_few};
+use super::tall::bin_together;
 use super::{Binning, Coarse, FeatureKind, Key, SparseCodes, Table};
 use crate::error::{Result, ensure};
-use crate::kernels::{CodeRange, Cpu, Lanes, RowSet, SortedNumbers};
+use crate::kernels::{CodeRange, Cpu, Lanes, RowSet};
 use crate::limits::MAX_ROWS;
 use crate::memory::ensure_room;
 use crate::parallel::Control;
@@ -24,6 +26,16 @@ pub enum Codes {
     U16(Vec<u16>),
     U32(Vec<u32>),
     Sparse(SparseCodes),
+}
+
+impl Codes {
+    fn narrowest(ranks: Vec<u32>, n_codes: usize) -> Self {
+        match n_codes {
+            ..=0x100 => Self::U8(ranks.iter().map(|&rank| rank as u8).collect()),
+            0x101..=0x1_0000 => Self::U16(ranks.iter().map(|&rank| rank as u16).collect()),
+            _ => Self::U32(ranks),
+        }
+    }
 }
 
 /// Evaluates `$body` with `$slice` bound to the stored codes, compiled once per width.
@@ -64,7 +76,7 @@ impl CodedColumn {
         if few.is_none()
             && let Some(edges) = binning.and_then(|binning| binning.edges(cells))
         {
-            return Self::binned(cells, edges, cpu);
+            return Self::binned(cells, Edges::new(edges, cells.contains(&Key::MISSING)), cpu);
         }
         let (ranks, keys) = few.unwrap_or_else(|| rank_by_sorting(cells));
         Self::from_ranks(kind, ranks, keys)
@@ -77,7 +89,7 @@ impl CodedColumn {
         let (mut codes, keys) = rank_by_sorting(&cells);
         let usual = codes.pop().expect("the zero's code");
         let stored = Codes::Sparse(SparseCodes { rows, codes, usual });
-        Self { stored, ..Self::from_ranks(FeatureKind::Ordered, Vec::new(), keys) }
+        Self::of_codes(FeatureKind::Ordered, stored, keys)
     }
 
     /// Replaces a sparse column's values by the bins of its `dense` form.
@@ -92,35 +104,25 @@ impl CodedColumn {
         }
     }
 
-    fn binned(cells: &[Key], mut edges: Vec<Key>, cpu: Cpu) -> Self {
-        if cells.contains(&Key::MISSING) {
-            edges.insert(0, Key::MISSING);
-        }
-        Self::by_edges(cells, edges, cpu)
-    }
-
-    /// The bins of these upper edges. The first must be the missing key, if any cell is.
-    pub(super) fn by_edges(cells: &[Key], edges: Vec<Key>, cpu: Cpu) -> Self {
-        let has_missing = edges[0] == Key::MISSING;
-        let inner = edges.iter().take(edges.len() - 1).skip(has_missing.into());
-        let inner = SortedNumbers::new(inner.map(|edge| edge.number()).collect());
+    /// The cells in these bins.
+    pub(super) fn binned(cells: &[Key], edges: Edges, cpu: Cpu) -> Self {
         let (mut ranks, mut numbers) = (vec![0; cells.len()], [0.0; RUN]);
         for (cells, ranks) in cells.chunks(RUN).zip(ranks.chunks_mut(RUN)) {
             numbers.iter_mut().zip(cells).for_each(|(to, &key)| *to = key.number());
-            inner.count_below(cpu, &numbers[..cells.len()], ranks);
-            for (rank, &key) in ranks.iter_mut().zip(if has_missing { cells } else { &[] }) {
-                *rank += u32::from(key != Key::MISSING);
-            }
+            edges.find_bins(cpu, &numbers[..cells.len()], ranks);
         }
-        Self { is_binned: true, ..Self::from_ranks(FeatureKind::Ordered, ranks, edges) }
+        Self::of_bins(Codes::narrowest(ranks, edges.keys.len()), edges)
     }
 
-    pub(super) fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, mut keys: Vec<Key>) -> Self {
-        let stored = match keys.len() {
-            ..=0x100 => Codes::U8(ranks.iter().map(|&rank| rank as u8).collect()),
-            0x101..=0x1_0000 => Codes::U16(ranks.iter().map(|&rank| rank as u16).collect()),
-            _ => Codes::U32(ranks),
-        };
+    pub(super) fn of_bins(stored: Codes, edges: Edges) -> Self {
+        Self { is_binned: true, ..Self::of_codes(FeatureKind::Ordered, stored, edges.keys) }
+    }
+
+    pub(super) fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, keys: Vec<Key>) -> Self {
+        Self::of_codes(kind, Codes::narrowest(ranks, keys.len()), keys)
+    }
+
+    fn of_codes(kind: FeatureKind, stored: Codes, mut keys: Vec<Key>) -> Self {
         let is_complete = keys[0] != Key::MISSING;
         if is_complete {
             keys.insert(0, Key::MISSING);
@@ -182,15 +184,15 @@ impl CodedTable {
         // Each thread ranks a column in about 40 bytes a row. Most codes take one or two.
         let workspace = 40 * n_rows * rayon::current_num_threads().min(table.kinds().len());
         ensure_room(table.n_stored_cells().saturating_mul(2).saturating_add(workspace))?;
+        let binned = bin_together(table, binning, cpu, control)?;
+        let others = Vec::from_iter((0..binned.len()).filter(|&feature| binned[feature].is_none()));
         // Neighbours in a row share cache lines, so as many as fit the budget are read together.
-        let budget = (MAX_KEYS_AT_ONCE / n_rows)
-            .min(table.kinds().len() / (2 * rayon::current_num_threads()));
+        let budget =
+            (MAX_KEYS_AT_ONCE / n_rows).min(others.len() / (2 * rayon::current_num_threads()));
         let together = if table.is_by_rows() { budget.clamp(1, 16) } else { 1 };
-        let code = |cells: &mut Vec<Key>, (group, kinds): (usize, &[FeatureKind])| {
-            let sparse = table
-                .listed(group)
-                .filter(|_| together == 1)
-                .map(|(rows, cells)| CodedColumn::sparse(rows, cells));
+        let code = |cells: &mut Vec<Key>, features: &[usize]| {
+            let sparse =
+                table.listed(features[0]).map(|(rows, cells)| CodedColumn::sparse(rows, cells));
             let needs_bins = |column: &CodedColumn| {
                 binning.is_some_and(|binning| column.n_values() > binning.max_bins)
             };
@@ -203,22 +205,23 @@ impl CodedTable {
             cells.resize(together * n_rows, Key::MISSING);
             for start in (0..n_rows).step_by(RUN) {
                 control.check()?;
-                for (feature, cells) in
-                    (group * together..).zip(cells.chunks_mut(n_rows)).take(kinds.len())
-                {
+                for (&feature, cells) in features.iter().zip(cells.chunks_mut(n_rows)) {
                     table.read_keys(feature, start..n_rows.min(start + RUN), &mut cells[start..]);
                 }
             }
-            let columns = kinds.iter().zip(cells.chunks(n_rows));
-            let mut columns =
-                columns.map(|(&kind, cells)| CodedColumn::new(kind, cells, binning, cpu));
+            let columns = features.iter().zip(cells.chunks(n_rows));
+            let mut columns = columns.map(|(&feature, cells)| {
+                CodedColumn::new(table.kinds()[feature], cells, binning, cpu)
+            });
             let Some(mut sparse) = sparse else { return Ok(columns.collect()) };
             sparse.bin_like(columns.next().expect("a group has a column"));
             Ok(vec![sparse])
         };
-        let groups = table.kinds().par_chunks(together).enumerate();
-        let groups: Vec<_> = groups.map_init(Vec::new, code).collect::<Result<_>>()?;
-        let columns = groups.into_iter().flatten().collect();
+        let groups: Vec<_> =
+            others.par_chunks(together).map_init(Vec::new, code).collect::<Result<_>>()?;
+        let mut others = groups.into_iter().flatten();
+        let columns =
+            binned.into_iter().filter_map(|column| column.or_else(|| others.next())).collect();
         Ok(Self { columns, n_rows, cpu })
     }
 }

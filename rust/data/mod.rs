@@ -9,6 +9,7 @@ mod key;
 mod ranks;
 mod sparse;
 mod table;
+mod tall;
 mod target;
 
 pub use bins::Binning;
