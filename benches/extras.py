@@ -85,8 +85,10 @@ def threads(folder: Path) -> Rows:
         data, row = tables.load(folder, name, 0), {"table": name}
         for model in "forest", "boosting":
             fit = MODELS[model]["hornbeam"]
-            seconds = in_turns({str(n): lambda n=n, f=fit, d=data: f(d, n, 0) for n in (1, 2)})
-            row[model] = seconds["1"] / seconds["2"]
+            # A change of size starts new threads, so each size has several fits in a row.
+            sizes = [1] * 4 + [2] * 4
+            times = np.reshape([timed(fit, data, n, 0)[0] for n in sizes * 3], (3, 2, 4))
+            row[model] = np.divide(*np.median(times[..., 1:], axis=(0, 2)))
         yield row
 
 

@@ -5,11 +5,12 @@ import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import mixed_table
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import ensemble
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def table(seed, n_rows, n_classes):
@@ -128,6 +129,46 @@ def test_every_storage_gives_the_exact_trees(storage):
     ours = hb.GradientBoostingRegressor(1, learning_rate=1, max_bins=400, **settings).fit(X, y)
     tree = hb.DecisionTreeRegressor(max_depth=4, min_samples_leaf=20).fit(X, y)
     np.testing.assert_allclose(ours.predict(X), tree.predict(X), atol=1e-9)
+
+
+def test_columns_that_share_a_byte_give_the_exact_tree():
+    rng = np.random.default_rng(0)
+    one_hot, few = np.eye(50)[rng.integers(0, 50, 13_000)], rng.integers(0, 6, (13_000, 40))
+    X = np.column_stack([one_hot, np.where(rng.random(few.shape) < 0.05, np.nan, few)])
+    y = 4 * one_hot @ rng.normal(size=50) + few @ rng.normal(size=40) / 4 + rng.normal(size=13_000)
+    settings = {"max_depth": 5, "min_samples_leaf": 30}
+    ours = hb.GradientBoostingRegressor(1, learning_rate=1, l2_regularization=0, **settings)
+    tree = DecisionTreeRegressor(**settings).fit(X, y)
+    np.testing.assert_allclose(ours.fit(X, y).predict(X), tree.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("subsample", [1.0, 0.7, 0.2])
+@pytest.mark.parametrize("max_leaf_nodes", [256, 700])
+def test_every_row_gets_the_step_of_the_leaf_that_prediction_finds(subsample, max_leaf_nodes):
+    X, y = mixed_table(20_000)
+    rng = np.random.default_rng(0)
+    X["long"], X["loose"] = (pd.Categorical(rng.integers(0, n, len(X))) for n in (300, 900))
+    y = y + rng.normal(size=300)[X["long"]] + rng.normal(size=900)[X["loose"]]
+    model = hb.GradientBoostingRegressor(
+        4, learning_rate=0.5, max_leaf_nodes=max_leaf_nodes, subsample=subsample, random_state=0
+    ).fit(X, y, X_val=X, y_val=y)
+    errors = [np.mean((predictions - y) ** 2) for predictions in model.staged_predict(X)]
+    for column in "train_loss", "validation_loss":
+        assert list(model.history_[column]) == pytest.approx(errors, rel=1e-12)
+    roots = model.to_frame().query("depth == 0")
+    assert list(roots["n_samples"]) == pytest.approx([subsample * len(X)] * 4, abs=1)
+
+
+def test_a_tall_table_has_the_same_bins_in_either_order_of_memory():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(70_000, 2)), rng.integers(0, 9, 70_000)])
+    X[::7, 1] = np.nan
+    y = np.nan_to_num(X, nan=2).sum(axis=1) + rng.normal(size=70_000)
+    by_rows, by_columns = (
+        hb.GradientBoostingRegressor(5, random_state=0).fit(table, y).to_frame()
+        for table in (np.ascontiguousarray(X), np.asfortranarray(X))
+    )
+    pd.testing.assert_frame_equal(by_rows, by_columns, check_exact=True)
 
 
 @pytest.mark.parametrize("task", ["Regressor", "Classifier"])

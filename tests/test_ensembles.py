@@ -162,3 +162,16 @@ def test_a_random_id_barely_changes_a_forests_error():
     model = small(hb.RandomForestRegressor, n_estimators=100, max_features=3)
     plain = model.fit(table, y).oob_.score("rmse")
     assert model.fit(table.assign(id=ids), y).oob_.score("rmse") < 1.03 * plain
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+def test_many_rows_get_the_answers_that_a_few_do_from_lopsided_trees(voting):
+    table, score = mixed_table(30_000)
+    # A rare class leaves a few large leaves, and many small ones far below them.
+    y = np.digitize(score, np.quantile(score, [0.93, 0.97]))
+    model = hb.RandomForestClassifier(6, voting=voting, min_samples_leaf=2, random_state=0)
+    assert model.fit(table, y).estimators_[0].get_n_leaves() > 400
+    few_at_a_time = [
+        model.predict_proba(table[start : start + 300]) for start in range(0, 3000, 300)
+    ]
+    np.testing.assert_array_equal(model.predict_proba(table[:3000]), np.vstack(few_at_a_time))

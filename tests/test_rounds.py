@@ -136,6 +136,30 @@ def test_given_settings_are_obeyed_and_chosen_ones_can_be_read():
     )
 
 
+def test_the_default_depth_suits_a_sum_and_a_product():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(1500, 6))
+    shallow, deep = (
+        Regressor(random_state=0).fit(table, y + rng.normal(0, 0.2, 1500)).settings_["max_depth"]
+        for y in (table.sum(axis=1), np.prod(table[:, :4] > -0.5, axis=1) * 5.0)
+    )
+    assert shallow == 2
+    assert deep >= 4
+
+
+def test_a_random_id_is_not_learned_where_the_noise_is_high():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"id": pd.Categorical(rng.integers(0, 400, 16_000)), "x": rng.normal(size=16_000)}
+    )
+    y = table["x"] + rng.normal(size=16_000) * np.where(table["x"] > 1, 8, 0.5)
+    with_id, without = (
+        Regressor(60, max_depth=3).fit(rows[:8000], y[:8000]).predict(rows[8000:])
+        for rows in (table, table[["x"]])
+    )
+    assert np.mean((with_id - y[8000:]) ** 2) < 1.02 * np.mean((without - y[8000:]) ** 2)
+
+
 def test_a_class_absent_from_a_fold_has_probability_zero_there():
     y = np.where(np.arange(len(X)) == 0, "lone", np.where(SCORE > 1, "high", "low"))
     assert Classifier(5, cv=3).fit(X, y).cv_predictions_[0, 1] == 0

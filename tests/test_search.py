@@ -5,7 +5,8 @@ import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import mixed_table, target_for
+import scipy.sparse
+from helpers import mixed_table, outputs, target_for
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import tree as sklearn_tree
@@ -194,3 +195,46 @@ def test_extra_trees_draw_thresholds_uniformly_or_from_a_grid():
 
     np.testing.assert_allclose(thresholds().quantile([0.1, 0.5, 0.9]), [1, 5, 9], atol=0.6)
     assert set(thresholds(max_bins=4)) == {2.5, 5, 7.5}
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5, 70])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_large_nodes_of_few_values_have_the_best_split(n_classes, weighted):
+    rng = np.random.default_rng(n_classes)
+    X = rng.integers(0, [2, 3, 5, 9, 17, 40, 60, 90, 130, 200], (3000, 10)).astype(float)
+    X[:, 3:6][rng.random((3000, 3)) < 0.1] = np.nan
+    score = np.nan_to_num(X / np.nanmax(X, axis=0), nan=0.8).sum(axis=1) + rng.normal(size=3000)
+    weights = rng.uniform(0.5, 2, 3000) if weighted else None
+    name = "DecisionTreeClassifier" if n_classes else "DecisionTreeRegressor"
+    ours = getattr(hb, name)(max_depth=3, min_samples_leaf=40)
+    y = target_for(ours, score, n_classes)
+    theirs = getattr(sklearn_tree, name)(max_depth=3, min_samples_leaf=40, random_state=0)
+    found, expected = (outputs(model.fit(X, y, weights), X) for model in (ours, theirs))
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_coarse_buckets_find_a_step_and_send_rows_where_prediction_does():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(80_000, 3))
+    X[:, 1:][rng.random((80_000, 2)) < 0.1] = np.nan
+    y = 3 * (X[:, 0] > 1.3) + np.isnan(X[:, 1]) + (X[:, 2] < 0.4) + rng.normal(0, 0.1, 80_000)
+    model = hb.BaggingRegressor(1, max_depth=7, random_state=0).fit(X, y)
+    nodes, counts, leaves = model.to_frame(), model.in_bag_counts()[:, 0], model.apply(X)[:, 0]
+    assert np.mean(X[:, 0] <= nodes["threshold"][0]) == pytest.approx(
+        np.mean(X[:, 0] <= 1.3), abs=1 / 255
+    )
+    drawn = np.bincount(leaves, counts, len(nodes))
+    np.testing.assert_array_equal(drawn[nodes["is_leaf"]], nodes["n_samples"][nodes["is_leaf"]])
+    np.testing.assert_array_equal(model.oob_prediction_[counts == 0], model.predict(X[counts == 0]))
+    assert np.mean((model.predict(X) - y) ** 2) < 0.012
+
+
+def test_a_sparse_column_of_many_values_gives_the_forest_of_its_dense_form():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 3)) * (rng.random((12_000, 3)) < [0.05, 0.05, 0.5])
+    y = X.sum(axis=1) + rng.normal(size=12_000)
+    dense, listed = (
+        hb.BaggingRegressor(3, max_depth=6, random_state=0).fit(table, y).predict(X)
+        for table in (X, scipy.sparse.csr_array(X))
+    )
+    np.testing.assert_array_equal(dense, listed)

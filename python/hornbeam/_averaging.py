@@ -59,7 +59,8 @@ class AveragingModel(Model):
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         query = self._query(rows, n_estimators)
         sums = self._fitted.native.sums(query)
-        sums /= query[2]
+        if query[2] > 1:
+            sums /= query[2]
         return sums
 
 

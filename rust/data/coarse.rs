@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{CodedColumn, CodedTable, Codes, FeatureKind};
+use super::sparse::is_sparse;
+use super::{CodedColumn, CodedTable, Codes, FeatureKind, Key};
 
 /// The buckets of present values.
 pub const COARSE_BUCKETS: u32 = 255;
@@ -19,21 +20,27 @@ pub struct Coarse {
 
 impl Coarse {
     fn new(column: &CodedColumn) -> Option<Self> {
+        match (&column.stored, column.kind) {
+            (Codes::U16(codes), FeatureKind::Ordered) => Self::of_codes(column, codes),
+            (Codes::U32(codes), FeatureKind::Ordered) => Self::of_codes(column, codes),
+            _ => None,
+        }
+    }
+
+    fn of_codes<T: Copy + Into<u32>>(column: &CodedColumn, codes: &[T]) -> Option<Self> {
+        // A column that might have been stored sparsely is searched as if it were, to the same end.
+        if let Ok(zero) = column.keys.binary_search(&Key::of_number(0.0)) {
+            let is_listed = |&&code: &&T| code.into() + column.offset != zero as u32;
+            if is_sparse(codes.iter().filter(is_listed).count(), codes.len()) {
+                return None;
+            }
+        }
         let run = (column.n_values() as u32).div_ceil(COARSE_BUCKETS);
         let buckets =
-            || Vec::from_iter((0..=column.n_values() as u32).map(|c| c.div_ceil(run) as u8));
-        let offset = column.offset as usize;
-        let bytes = match (&column.stored, column.kind) {
-            (Codes::U16(codes), FeatureKind::Ordered) => look_up(&buckets()[offset..], codes),
-            (Codes::U32(codes), FeatureKind::Ordered) => look_up(&buckets()[offset..], codes),
-            _ => return None,
-        };
-        Some(Self { bytes, run })
+            (column.offset..=column.n_values() as u32).map(|code| code.div_ceil(run) as u8);
+        let buckets = Vec::from_iter(buckets);
+        Some(Self { bytes: codes.iter().map(|&code| buckets[code.into() as usize]).collect(), run })
     }
-}
-
-fn look_up<T: Copy + Into<u32>>(buckets: &[u8], codes: &[T]) -> Vec<u8> {
-    codes.iter().map(|&code| buckets[code.into() as usize]).collect()
 }
 
 impl CodedTable {

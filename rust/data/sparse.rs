@@ -2,6 +2,11 @@
 
 use std::ops::Range;
 
+/// Whether a column is best kept sparse. A listed cell takes eight bytes, and a dense one mostly one.
+pub(super) fn is_sparse(n_listed: usize, n_rows: usize) -> bool {
+    n_listed * 16 < n_rows
+}
+
 /// A borrowed matrix in compressed sparse columns. Cells that are not listed are 0.
 ///
 /// Indices that are out of range or order give wrong cells, but no read out of bounds.

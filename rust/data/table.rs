@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
+use super::sparse::is_sparse;
 use super::{Key, SparseMatrix};
 use crate::error::{Result, ensure};
 use crate::kernels::warm;
@@ -175,21 +176,18 @@ impl<'a> Table<'a> {
         )
     }
 
-    /// The matrix, if one holds all features and none is a factor.
-    pub fn as_numbers(&self) -> Option<Matrix<'a>> {
-        let is_plain =
-            self.places.is_empty() && self.kinds.iter().all(|&kind| kind == FeatureKind::Ordered);
-        is_plain.then(|| self.matrices[0])
+    /// The matrix, if one holds all features in order.
+    pub fn as_matrix(&self) -> Option<Matrix<'a>> {
+        self.places.is_empty().then(|| self.matrices[0])
     }
 
     /// A column's listed rows and their keys, if it is sparse enough to be kept so.
     pub(super) fn listed(&self, feature: usize) -> Option<(Vec<u32>, Vec<Key>)> {
         let (Matrix::Sparse(sparse), column) = self.place(feature) else { return None };
         let key = |(row, cell)| (row as u32, self.kinds[feature].key(cell));
-        // A listed cell takes eight bytes, and a dense one mostly one.
-        let is_sparse = sparse.column(column).0.len() * 16 < self.n_rows
+        let stays_sparse = is_sparse(sparse.column(column).0.len(), self.n_rows)
             && self.kinds[feature] == FeatureKind::Ordered;
-        is_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())
+        stays_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())
     }
 
     /// About the number of cells that coding it has to store.

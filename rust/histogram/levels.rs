@@ -7,12 +7,14 @@ use crate::data::Key;
 use crate::kernels::Sums;
 
 /// One level in a node, for the output that the levels differ most in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Level {
     bin: usize,
     /// Its gradient, less its share of the node's.
     excess: f64,
     hessian: f64,
+    /// Its place in the order of the steps. No cut parts levels that share one.
+    rank: usize,
 }
 
 impl<S: Sums> Scan<'_, S> {
@@ -32,7 +34,7 @@ impl<S: Sums> Scan<'_, S> {
         let prior =
             if has_many { prior_hessian(levels, hessian, (self.noise)(output))? } else { 0.0 };
         let step = |level: &Level| level.excess / (level.hessian + prior);
-        levels.sort_by_cached_key(|level| Key::of_number(step(level)));
+        put_in_order(levels, step);
         let mean_step =
             levels.iter().map(|level| step(level) * level.hessian).sum::<f64>() / hessian;
 
@@ -43,6 +45,9 @@ impl<S: Sums> Scan<'_, S> {
                 .for_each(|output| left[output] = left[output] + column.bin(output, level.bin));
             seen += level.excess;
             credible += (step(level) - mean_step) * level.hessian;
+            if level.rank == levels[n_left].rank {
+                continue;
+            }
             let share = if credible.abs() < seen.abs() && has_many { credible / seen } else { 1.0 };
             let gain =
                 newton.gain(|output| left[output], 0.0).map(|gain| rounded(gain * share * share));
@@ -59,9 +64,15 @@ impl<S: Sums> Scan<'_, S> {
     /// Lists the node's levels and returns the output, unless no subset can gain `to_beat`.
     fn list_levels(&mut self, column: &Running<S>, to_beat: f64) -> Option<usize> {
         let (newton, levels) = (self.newton, &mut self.buffers.levels);
-        let bins = (0..column.bins.len()).filter(|&bin| !column.is_empty(bin));
-        levels.clear();
-        levels.extend(bins.map(|bin| Level { bin, excess: 0.0, hessian: 0.0 }));
+        // Every bin is written and only occupied ones are kept: a branch would often be mispredicted.
+        levels.resize(column.bins.len(), Level::default());
+        let (mut n_levels, mut earlier) = (0, S::default());
+        for (bin, &running) in column.of(0).iter().enumerate() {
+            levels[n_levels].bin = bin;
+            n_levels += usize::from(running != earlier);
+            earlier = running;
+        }
+        levels.truncate(n_levels);
 
         let score = |sums: S| {
             let [gradient, hessian] = newton.real(sums);
@@ -79,11 +90,36 @@ impl<S: Sums> Scan<'_, S> {
             return None;
         }
         let total = newton.real(newton.totals[leading.0]);
+        let mean = total[0] / total[1];
         for level in levels {
             let [gradient, hessian] = newton.real(column.bin(leading.0, level.bin));
-            (level.excess, level.hessian) = (gradient - hessian * (total[0] / total[1]), hessian);
+            (level.excess, level.hessian) = (gradient - hessian * mean, hessian);
         }
         Some(leading.0)
+    }
+}
+
+/// Sorts the levels by their steps. Very many are only dealt into ranges of steps, which is quicker.
+fn put_in_order(levels: &mut [Level], step: impl Fn(&Level) -> f64) {
+    const RANGES: usize = 256;
+
+    if levels.len() <= RANGES {
+        levels.sort_by_cached_key(|level| Key::of_number(step(level)));
+        return levels.iter_mut().enumerate().for_each(|(rank, level)| level.rank = rank);
+    }
+    let steps = Vec::from_iter(levels.iter().map(step));
+    let (low, high) = steps
+        .iter()
+        .fold((f64::MAX, f64::MIN), |(low, high), &step| (low.min(step), high.max(step)));
+    let (scale, mut starts) = (RANGES as f64 / (high - low), [0; RANGES + 1]);
+    for (level, step) in levels.iter_mut().zip(steps) {
+        level.rank = (((step - low) * scale) as usize).min(RANGES - 1);
+        starts[level.rank + 1] += 1;
+    }
+    (1..RANGES).for_each(|rank| starts[rank] += starts[rank - 1]);
+    for level in Vec::from(&*levels) {
+        levels[starts[level.rank]] = level;
+        starts[level.rank] += 1;
     }
 }
 
@@ -92,7 +128,7 @@ impl<S: Sums> Scan<'_, S> {
 fn prior_hessian(levels: &[Level], node_hessian: f64, noise: f64) -> Option<f64> {
     let (mut beyond_chance, mut squares) = (0.0, 0.0);
     for level in levels {
-        let free = level.hessian * (1.0 - level.hessian / node_hessian);
+        let free = level.hessian * (1.0 - level.hessian * node_hessian.recip());
         beyond_chance += level.excess * level.excess - noise * free;
         squares += free * free;
     }

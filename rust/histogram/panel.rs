@@ -16,8 +16,8 @@ const MAX_SPARSE_SHARE: f64 = 0.3;
 const MAX_SPARSE_BINS: usize = 1 << 15;
 /// Each row of a sparse panel costs a mispredicted branch, as much as this many dense cells.
 const MIN_SPARSE_COLUMNS: usize = 24;
-/// Up to this many sparse columns are worth a try at bundling, however few cells they list.
-const MAX_SPARSE_TO_BUNDLE: usize = 256;
+/// Sparse columns that may fit this many bundles are worth a try, however few cells they list.
+const FEW_BUNDLES: f64 = 32.0;
 /// With this many rows to a level, subtracting histograms beats ranking the levels of each node.
 const MIN_ROWS_PER_LONG_BIN: usize = 32;
 /// The blocks of a dense panel share one list of a node's rows.
@@ -134,9 +134,8 @@ fn are_best_listed<'a>(
     n_rows: usize,
 ) -> bool {
     let n_bundles = columns.clone().map(|column| (column.n_codes as f64).log2() / 8.0).sum::<f64>();
-    let n_listed =
-        columns.clone().map(|column| column.n_others).sum::<usize>() as f64 / n_rows as f64;
-    columns.count() > MAX_SPARSE_TO_BUNDLE && n_bundles * MAX_SPARSE_SHARE > n_listed
+    let n_listed = columns.map(|column| column.n_others).sum::<usize>() as f64 / n_rows as f64;
+    n_bundles > FEW_BUNDLES.max(n_listed / MAX_SPARSE_SHARE)
 }
 
 fn wide_features(table: &CodedTable) -> impl Iterator<Item = usize> {

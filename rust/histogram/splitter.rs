@@ -329,12 +329,12 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
 
     fn divide(&mut self, tree: &Tree, made: &[Planned]) {
         let TreeProblem { table, rules, .. } = *self.problem;
-        let steps = Vec::from_iter(made.iter().map(|planned| Fork::new(table, tree, planned.id)));
-        let min_len = if table.n_rows * steps.len() < MIN_ROWS_TO_DIVIDE { usize::MAX } else { 1 };
+        let forks = Vec::from_iter(made.iter().map(|planned| Fork::new(table, tree, planned.id)));
+        let min_len = if table.n_rows * forks.len() < MIN_ROWS_TO_DIVIDE { usize::MAX } else { 1 };
         self.shards
             .par_iter_mut()
             .with_min_len(min_len)
-            .for_each(|shard| steps.iter().for_each(|step| shard.divide(step)));
+            .for_each(|shard| forks.iter().for_each(|fork| shard.divide(fork)));
 
         for Planned { id, split, .. } in made {
             let parent = *id as usize;

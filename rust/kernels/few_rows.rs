@@ -1,7 +1,7 @@
 //! The best cut of a small node, from comparing all pairs of its rows.
 //!
 //! Most nodes of a full tree are small, and there sorting, tallying and branching cost more than
-//! the arithmetic. Here each lane scores the cut just above one row, and no branch depends on a code.
+//! the arithmetic. Here each lane scores the cut just above one row, without a branch.
 
 use fearless_simd::{dispatch, f64x8, i64x8, prelude::*};
 

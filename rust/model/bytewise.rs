@@ -1,6 +1,7 @@
-//! Fast prediction for the tops of many trees: each cell is coded once, and every test reads a byte.
+//! Fast prediction for the tops of many trees: cells are coded once, and every test reads a byte.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,6 +16,10 @@ use crate::tree::Test;
 
 /// A byte tells this many thresholds apart. A feature with more of them takes more columns.
 const WINDOW: usize = 255;
+/// A level's byte answers this many tests, and stays below `MAX_BYTE_LEVELS`.
+const ANSWERS_PER_BYTE: usize = 7;
+/// The most that the answers and their columns may take.
+const MAX_ANSWER_BYTES: usize = 32 << 20;
 /// Class leaves list only their own classes, which beats a full row of this many.
 const MAX_OUTPUTS_PER_TREE: usize = 32;
 
@@ -36,6 +41,9 @@ struct Feature {
     index: usize,
     /// Absent for a factor, whose keys are its bytes.
     thresholds: Option<SortedNumbers>,
+    /// For a factor of more levels than a byte test takes: by window, each level's byte, whose bits
+    /// answer some tests.
+    answers: Vec<Vec<u8>>,
     /// By window and by the way of missing values.
     columns: BTreeMap<(usize, bool), u32>,
 }
@@ -65,11 +73,18 @@ impl Bytewise {
                 n_columns - 1
             })
         };
+        let mut level_tests = vec![Vec::new(); thresholds.len()];
         let compile = |(member, top): (&Arc<Member>, &Top)| {
             let node = |id: u32| member.tree.nodes()[id as usize];
             let split = |&(id, mark): &(u32, u8)| {
                 let feature = node(id).feature();
-                let (variant, test) = byte_test(member.tree.test(node(id)), &thresholds[feature]);
+                let (variant, test) = match (member.tree.test(node(id)), trees.kinds()[feature]) {
+                    (Test::Levels(keys), FeatureKind::Factor(MAX_BYTE_LEVELS..)) => {
+                        level_tests[feature].push(keys);
+                        answer_test(level_tests[feature].len() - 1)
+                    }
+                    (test, _) => byte_test(test, &thresholds[feature]),
+                };
                 (mark, column_for(feature, variant), test)
             };
             let ends = top.ends.iter().filter(|_| top.ends.len() < member.tree.n_leaves());
@@ -90,6 +105,10 @@ impl Bytewise {
             Feature {
                 index,
                 thresholds: is_ordered.then(|| SortedNumbers::new(numbers.collect())),
+                answers: level_tests[index]
+                    .chunks(ANSWERS_PER_BYTE)
+                    .map(answers_by_level)
+                    .collect(),
                 columns,
             }
         });
@@ -124,23 +143,17 @@ impl Bytewise {
             sums.resize(width, [0.0; BLOCK_ROWS]);
             opinion.resize(width, 0.0);
             let mut marks = Bytes([0; BLOCK_ROWS]);
-            for (tree, member) in
-                self.trees[trees.clone()].iter().zip(&model.members()[trees.clone()])
-            {
-                let own = &mut sums[member.outputs(width)];
-                cpu.add_leaf_values(&tree.top, (columns, rows.len()), (own, &mut marks));
+            let members = &model.members()[trees.clone()];
+            for (tree, member) in self.trees[trees.clone()].iter().zip(members) {
+                let outputs = member.outputs(width);
+                let own = (&mut sums[outputs.clone()], &mut marks);
+                cpu.add_leaf_values(&tree.top, (columns, rows.len()), own);
+                let arrive = |place: usize, leaf: usize| {
+                    member.add_opinion(leaf, model.voting(), opinion);
+                    outputs.clone().for_each(|k| sums[k][place] += take(&mut opinion[k]));
+                };
                 if !tree.onward.is_empty() {
-                    tree.go_on(
-                        (table, rows.start),
-                        &marks.0[..rows.len()],
-                        member,
-                        |place, leaf| {
-                            member.add_opinion(leaf, model.voting(), opinion);
-                            member
-                                .outputs(width)
-                                .for_each(|k| sums[k][place] += std::mem::take(&mut opinion[k]));
-                        },
-                    );
+                    tree.go_on((table, rows.start), &marks.0[..rows.len()], member, arrive);
                 }
             }
             for (index, sums) in sums.iter().enumerate() {
@@ -157,7 +170,7 @@ impl Bytewise {
 }
 
 impl Compiled {
-    /// Calls `arrive` with the place and the leaf of each row from `first` on that has yet to.
+    /// Calls `arrive` with the place and the leaf of each row, from `first` on, that goes further.
     fn go_on(
         &self,
         (table, first): (&Table, usize),
@@ -198,6 +211,14 @@ impl Feature {
                 for (&(window, missing_goes_right), &column) in &self.columns {
                     let (bytes, first) =
                         (&mut columns[column as usize].0, (window * WINDOW) as u32);
+                    if let Some(answers) = self.answers.get(window) {
+                        let answer = |level: u32| answers[(level as usize).min(answers.len() - 1)];
+                        bytes
+                            .iter_mut()
+                            .zip(&*ranks)
+                            .for_each(|(byte, &level)| *byte = answer(level));
+                        continue;
+                    }
                     for ((byte, &rank), cell) in bytes.iter_mut().zip(&*ranks).zip(&*cells) {
                         let rank = if missing_goes_right & cell.is_nan() { u32::MAX } else { rank };
                         *byte = rank.saturating_sub(first).min(WINDOW as u32) as u8;
@@ -210,7 +231,7 @@ impl Feature {
 
 /// The distinct thresholds of each feature in order, if all trees can be compiled.
 fn thresholds_by_feature(trees: &Trees, tops: &[Top]) -> Option<Vec<Vec<Key>>> {
-    let mut thresholds = vec![Vec::new(); trees.kinds().len()];
+    let (mut thresholds, mut room) = (vec![Vec::new(); trees.kinds().len()], MAX_ANSWER_BYTES);
     for (member, top) in trees.members().iter().zip(tops) {
         for node in top.splits.iter().map(|split| member.tree.nodes()[split.0 as usize]) {
             match (member.tree.test(node), trees.kinds()[node.feature()]) {
@@ -218,6 +239,9 @@ fn thresholds_by_feature(trees: &Trees, tops: &[Top]) -> Option<Vec<Vec<Key>>> {
                     thresholds[node.feature()].push(Key::of_number(threshold));
                 }
                 (_, FeatureKind::Factor(..MAX_BYTE_LEVELS)) => {}
+                (_, FeatureKind::Factor(n_levels)) => {
+                    room = room.checked_sub((n_levels as usize + BLOCK_ROWS) / ANSWERS_PER_BYTE)?;
+                }
                 _ => return None,
             }
         }
@@ -243,6 +267,22 @@ fn byte_test(test: Test, thresholds: &[Key]) -> ((usize, bool), ByteTest) {
     }
 }
 
+/// The same for a factor of many levels, from the number of its earlier tests.
+fn answer_test(index: usize) -> ((usize, bool), ByteTest) {
+    let has_bit = |byte: &u32| byte >> (index % ANSWERS_PER_BYTE) & 1 == 1;
+    let set: u128 = (0..MAX_BYTE_LEVELS).filter(has_bit).map(|byte| 1 << byte).sum();
+    ((index / ANSWERS_PER_BYTE, false), ByteTest::Among(set.to_le_bytes()))
+}
+
+/// For each level a bit for each of the `tests`, and a last byte for all higher levels.
+fn answers_by_level(tests: &[Vec<u32>]) -> Vec<u8> {
+    let mut answers = vec![0; tests.iter().flatten().max().map_or(1, |&last| last as usize + 2)];
+    for (bit, levels) in tests.iter().enumerate() {
+        levels.iter().for_each(|&level| answers[level as usize] |= 1 << bit);
+    }
+    answers
+}
+
 /// Outputs × marks, with 0 for rows that go on.
 fn values_by_mark(trees: &Trees, member: &Member, top: &Top) -> Vec<f64> {
     let (outputs, n_marks) = (member.outputs(trees.width()), top.ends.len());
@@ -252,9 +292,7 @@ fn values_by_mark(trees: &Trees, member: &Member, top: &Top) -> Vec<f64> {
             member.add_opinion(member.leaf_number(id), trees.voting(), &mut opinion);
         }
         let column = values[mark..].iter_mut().step_by(n_marks);
-        column
-            .zip(&mut opinion[outputs.clone()])
-            .for_each(|(value, part)| *value = std::mem::take(part));
+        column.zip(&mut opinion[outputs.clone()]).for_each(|(value, part)| *value = take(part));
     }
     values
 }

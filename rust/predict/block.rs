@@ -139,7 +139,7 @@ pub fn finish_trips_in_place(
         return;
     }
     // Settling the type of the cells out here halves the work of a step.
-    match table.as_numbers() {
+    match table.as_matrix().filter(|_| !tree.tests_factors()) {
         Some(Matrix::F32(cells)) => {
             let key = |row, feature| Key::of_number(cells[[row, feature]].into());
             descend::<OR_MISSING, _>(tree, start, key, leaves);

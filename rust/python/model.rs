@@ -163,7 +163,7 @@ impl Query<'_> {
         (width, effort): (usize, usize),
     ) -> Output<'py, T> {
         let (table, range) = (self.0.table(trees.kinds())?, self.trees());
-        let cost = trees.cost(table.n_rows(), range.len()).saturating_mul(effort);
+        let cost = trees.cost(table.n_rows(), range.len()).max(1).saturating_mul(effort);
         let values = run_sized(py, self.3, cost, |control| predict(trees, &table, range, control))?;
         matrix(py, values, width)
     }

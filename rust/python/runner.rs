@@ -47,7 +47,7 @@ pub fn run<T: Send>(
     })
 }
 
-/// As [`run`], but on the calling thread if too few `nanoseconds` would pay for waking a pool.
+/// As [`run`], but on the calling thread if its `nanoseconds` are too few to wake a pool for.
 pub fn run_sized<T: Send>(
     py: Python,
     n_jobs: Option<isize>,

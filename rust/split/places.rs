@@ -10,6 +10,9 @@ use crate::kernels::{ByteTree, Cpu, Marks, RowList, WORD_ROWS};
 use crate::rng::Rng;
 use crate::tree::Tree;
 
+/// The rows in a byte of bits.
+const BYTE_ROWS: usize = 8;
+
 /// A split, ready for the rows of any part of a table.
 pub struct Fork<'a> {
     id: u32,
@@ -128,10 +131,10 @@ impl Places {
 
     /// Makes the tree's next split.
     #[inline]
-    pub fn divide(&mut self, step: &Fork) {
-        let ((count, mark), right) = (self.nodes[step.id as usize], self.nodes.len() as u32 + 1);
+    pub fn divide(&mut self, fork: &Fork) {
+        let ((count, mark), right) = (self.nodes[fork.id as usize], self.nodes.len() as u32 + 1);
         let n_right = if let Some(lists) = &mut self.lists {
-            lists.divide(step.id, (step.column, step.cpu), (step.tree, 0));
+            lists.divide(fork.id, (fork.column, fork.cpu), (fork.tree, 0));
             let rows = self.lists.as_ref().map_or(&[][..], |lists| lists.of(right));
             let is_drawn = |&&row: &&u32| self.is_drawn(row as usize - self.rows.start);
             (if self.draws_all() { rows.len() } else { rows.iter().filter(is_drawn).count() })
@@ -139,7 +142,7 @@ impl Places {
         } else if count == 0 && self.draws_all() {
             0
         } else {
-            self.change_marks(step, [mark as u8, (right / 2) as u8])
+            self.change_marks(fork, [mark as u8, (right / 2) as u8])
         };
         self.nodes.extend([(count - n_right, mark), (n_right, right / 2)]);
     }
@@ -169,69 +172,74 @@ impl Places {
     /// For the mark of each leaf, the sum of its drawn rows' `terms`, which go by position.
     #[inline]
     pub fn sums<const N: usize>(&self, terms: impl Fn(usize) -> [f64; N]) -> Vec<[f64; N]> {
+        // Several running sums take turns where they can, so that no addition waits for another.
+        let marks = self.marks.bytes.as_flattened();
         match self.lists {
-            None => self.sums_by(&self.marks.bytes.as_flattened()[..self.rows.len()], terms),
-            Some(_) => self.sums_by(&self.wide_marks, terms),
+            None => self.sums_by::<_, N, BYTE_ROWS>(&marks[..self.rows.len()], terms),
+            Some(_) if self.nodes.len() / 2 <= ByteTree::MAX_SPLITS => {
+                self.sums_by::<_, N, BYTE_ROWS>(&self.wide_marks, terms)
+            }
+            Some(_) => self.sums_by::<_, N, 1>(&self.wide_marks, terms),
         }
     }
 
     #[inline(never)]
-    fn sums_by<M: Copy + Into<u32>, const N: usize>(
+    fn sums_by<M: Copy + Into<u32>, const N: usize, const TURNS: usize>(
         &self,
         marks: &[M],
         terms: impl Fn(usize) -> [f64; N],
     ) -> Vec<[f64; N]> {
-        // Several running sums take turns, so that no addition waits for the one before.
-        const TURNS: usize = 8;
-
         let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|part| a[part] + b[part]);
         // The rows that are not drawn go to one more mark.
         let n_marks = self.nodes.len().div_ceil(2);
         let mut sums = vec![[[0.0; N]; TURNS]; n_marks + 1];
-        let mut visit = |place: usize, turn: usize, mark: M, is_drawn: bool| {
-            let sum =
-                &mut sums[select_unpredictable(is_drawn, mark.into() as usize, n_marks)][turn];
-            *sum = add(*sum, terms(place));
+        let mut visit = |place: usize, mark: M, is_drawn: bool| {
+            let turns = &mut sums[select_unpredictable(is_drawn, mark.into() as usize, n_marks)];
+            turns[place % TURNS] = add(turns[place % TURNS], terms(place));
         };
-        let (whole, tail) = marks.as_chunks::<TURNS>();
-        for (first, marks) in (0..).step_by(TURNS).zip(whole) {
+        let (whole, tail) = marks.as_chunks::<BYTE_ROWS>();
+        for (byte, marks) in whole.iter().enumerate() {
+            let first = byte * BYTE_ROWS;
             let bits = (self.marks.counted[first / WORD_ROWS] >> (first % WORD_ROWS)) as u8;
             if self.draws_all() {
-                (0..TURNS).for_each(|turn| visit(first + turn, turn, marks[turn], true));
+                (0..BYTE_ROWS).for_each(|bit| visit(first + bit, marks[bit], true));
             } else {
-                (0..TURNS)
-                    .for_each(|turn| visit(first + turn, turn, marks[turn], bits >> turn & 1 == 1));
+                (0..BYTE_ROWS).for_each(|bit| visit(first + bit, marks[bit], bits >> bit & 1 == 1));
             }
         }
-        for (place, &mark) in (whole.len() * TURNS..).zip(tail) {
-            visit(place, 0, mark, self.is_drawn(place));
+        for (place, &mark) in (whole.len() * BYTE_ROWS..).zip(tail) {
+            visit(place, mark, self.is_drawn(place));
         }
         sums[..n_marks].iter().map(|turns| turns.iter().copied().fold([0.0; N], add)).collect()
     }
 
     #[inline]
     #[allow(clippy::unnecessary_cast, reason = "one body serves every width")]
-    fn change_marks(&mut self, step: &Fork, change: [u8; 2]) -> u32 {
-        let (&Fork { column, cpu, .. }, rows) = (step, self.rows.clone());
-        if let Some(Above { nudge, last_left }) = step.above {
+    fn change_marks(&mut self, fork: &Fork, change: [u8; 2]) -> u32 {
+        let (&Fork { column, cpu, .. }, rows) = (fork, self.rows.clone());
+        if let Some(Above { nudge, last_left }) = fork.above {
+            // In the codes' own width, a vector holds more of them.
             with_codes!(&column.stored, codes => {
-                // In the codes' own width, a vector holds more of them.
-                return cpu.mark_where((&mut self.marks, change), &codes[rows], move |code| code.wrapping_sub(nudge as _) > last_left as _);
+                let (nudge, last_left) = (nudge as _, last_left as _);
+                let marks = (&mut self.marks, change);
+                return cpu.mark_where(marks, &codes[rows], move |code| {
+                    code.wrapping_sub(nudge) > last_left
+                });
             }, _ => {});
-        } else if let (Some(set), Codes::U8(codes)) = (step.set, &column.stored) {
+        } else if let (Some(set), Codes::U8(codes)) = (fork.set, &column.stored) {
             return cpu.mark_among((&mut self.marks, change), &codes[rows], set.to_le_bytes());
         }
-        self.change_marks_one_by_one(step, change)
+        self.change_marks_one_by_one(fork, change)
     }
 
     /// For sparse columns and factors of many levels.
     #[allow(clippy::useless_conversion, reason = "one body serves every width")]
-    fn change_marks_one_by_one(&mut self, step: &Fork, [from, to]: [u8; 2]) -> u32 {
+    fn change_marks_one_by_one(&mut self, fork: &Fork, [from, to]: [u8; 2]) -> u32 {
         let (first, goes_right) =
-            (self.rows.start, by_key(step.column, step.tree, step.tree.nodes()[step.id as usize]));
+            (self.rows.start, by_key(fork.column, fork.tree, fork.tree.nodes()[fork.id as usize]));
         let (mut rows, mut n_right) = (std::mem::take(&mut self.scratch), 0);
         rows.clear();
-        self.list(step.cpu, step.id, &mut rows);
+        self.list(fork.cpu, fork.id, &mut rows);
         let n_drawn = rows.as_slice().len();
         if !self.draws_all() {
             let mut others = Vec::new();
@@ -250,7 +258,9 @@ impl Places {
                 marks[row as usize - first] = select_unpredictable(moves, to, from);
                 n_right += counts * u32::from(moves);
             };
-            with_codes!(&step.column.stored, codes => rows.iter().for_each(|&row| change(row, codes[row as usize].into())), sparse => {
+            with_codes!(&fork.column.stored, codes => {
+                rows.iter().for_each(|&row| change(row, codes[row as usize].into()));
+            }, sparse => {
                 let mut code_of = sparse.reader();
                 rows.iter().for_each(|&row| change(row, code_of(row)));
             });

@@ -30,8 +30,12 @@ pub const OR_FACTORS: Cases = 2;
 const MISSING_GOES_RIGHT: u32 = 1;
 const LEVEL_MASK: u32 = 2;
 const LEVEL_LIST: u32 = 4;
+/// A mask that is too long for the operand, and lies among the lists.
+const LEVEL_BITS: u32 = LEVEL_MASK | LEVEL_LIST;
 const LEAF: u32 = 8;
 const FLAG_BITS: u32 = 4;
+/// Levels are kept as bits if that takes no more than this many words for each of them.
+const MAX_WORDS_PER_LEVEL: usize = 4;
 /// The mask's last bit stays clear, and stands for every higher level.
 const LAST_MASK_BIT: u32 = 63;
 
@@ -39,7 +43,8 @@ const LAST_MASK_BIT: u32 = 63;
 /// take any number of steps without asking whether it has arrived.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
-    /// A threshold's key, a mask of levels, a list's place and length, or a leaf's inverted number.
+    /// A threshold's key, a mask of levels, the place and length of a list of levels or of their
+    /// bits, or a leaf's inverted number.
     operand: u64,
     left: u32,
     feature_and_flags: u32,
@@ -60,9 +65,19 @@ impl Node {
                 (levels.iter().fold(0, |mask, level| mask | 1 << level), LEVEL_MASK)
             }
             Test::Levels(levels) => {
-                let place = (level_lists.len() as u64) << 32 | levels.len() as u64;
-                level_lists.extend(levels);
-                (place, LEVEL_LIST)
+                let (start, n_words) =
+                    (level_lists.len(), *levels.last().unwrap_or(&0) as usize / 32 + 1);
+                let flags = if n_words <= MAX_WORDS_PER_LEVEL * levels.len() {
+                    level_lists.resize(start + n_words, 0);
+                    levels.iter().for_each(|&level| {
+                        level_lists[start + level as usize / 32] |= 1 << (level % 32)
+                    });
+                    LEVEL_BITS
+                } else {
+                    level_lists.extend(levels);
+                    LEVEL_LIST
+                };
+                ((start as u64) << 32 | (level_lists.len() - start) as u64, flags)
             }
         };
         Self { operand, left, feature_and_flags: feature << FLAG_BITS | flags }
@@ -102,15 +117,28 @@ impl Node {
         if CASES < OR_FACTORS {
             is_above
         } else if self.has(LEVEL_LIST) {
-            self.level_list(level_lists).binary_search(&(key.0 as u32)).is_ok()
+            self.lists(key.0 as u32, level_lists)
         } else {
             let is_in_mask = self.operand >> key.0.min(LAST_MASK_BIT.into()) & 1 == 1;
             select_unpredictable(self.has(LEVEL_MASK), is_in_mask, is_above)
         }
     }
 
+    #[inline]
+    fn lists(self, level: u32, level_lists: &[u32]) -> bool {
+        let list = self.level_list(level_lists);
+        if self.has(LEVEL_MASK) {
+            list.get(level as usize / 32).is_some_and(|word| word >> (level % 32) & 1 == 1)
+        } else {
+            list.binary_search(&level).is_ok()
+        }
+    }
+
     pub(super) fn test(self, level_lists: &[u32]) -> Test {
-        if self.has(LEVEL_LIST) {
+        if self.has(LEVEL_LIST) && self.has(LEVEL_MASK) {
+            let levels = 0..32 * self.level_list(level_lists).len() as u32;
+            Test::Levels(levels.filter(|&level| self.lists(level, level_lists)).collect())
+        } else if self.has(LEVEL_LIST) {
             Test::Levels(self.level_list(level_lists).to_vec())
         } else if self.has(LEVEL_MASK) {
             Test::Levels((0..LAST_MASK_BIT).filter(|bit| self.operand >> bit & 1 == 1).collect())
@@ -172,7 +200,7 @@ mod tests {
 
     #[test]
     fn only_listed_levels_go_right() {
-        for levels in [vec![0, 5, 62], vec![63], vec![2, 64, 199]] {
+        for levels in [vec![0, 5, 62], vec![63], vec![2, 64, 199], vec![290]] {
             let mut lists = vec![7];
             let node = Node::inner(0, &Test::Levels(levels.clone()), 1, &mut lists);
             let right =

@@ -53,7 +53,8 @@ class Schema:
         elif labels and re.fullmatch(r"Unnamed: \d+", str(labels[-1])) and n_columns > 1:
             # What read_csv makes of a separator at the end of each line would change the draws.
             positions = positions[:-1] if column_at(table, -1).isna().all() else positions
-        positions = [position for position in positions if position not in side_columns.values()]
+        for taken in side_columns.values():
+            positions = [position for position in positions if position != taken]
         if not positions:
             raise ValueError("features is empty; name at least one column, or use None.")
         declared = set()
@@ -69,7 +70,7 @@ class Schema:
                 encodings[feature] = encoding
             return values
 
-        special = [feature for feature, position in enumerate(positions) if position in declared]
+        special = [f for f, at in enumerate(positions) if at in declared] if declared else []
         cells = _cells(table, positions, special, learn_column)
         return cls(
             n_columns, labels, positions, dict(sorted(encodings.items())), side_columns
