@@ -161,7 +161,7 @@ def intervals(folder: Path) -> Rows:
                 X, y, train_size=n_rows * 4 // 5, test_size=n_rows // 5, random_state=seed
             )
             for kind, model in (
-                ("forest", hb.RandomForestRegressor(100)),
+                ("forest", hb.RandomForestRegressor()),
                 ("boosting", hb.GradientBoostingRegressor()),
             ):
                 low, high = (

@@ -6,6 +6,9 @@ use super::scan::{Running, Scan};
 use crate::data::Key;
 use crate::kernels::Sums;
 
+/// The leaves take the whole step, so a cut of which less than this share is credible does harm.
+const MIN_CREDIBLE: f64 = 0.1;
+
 /// One level in a node, for the output that the levels differ most in.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Level {
@@ -49,8 +52,8 @@ impl<S: Sums> Scan<'_, S> {
                 continue;
             }
             let share = if credible.abs() < seen.abs() && has_many { credible / seen } else { 1.0 };
-            let gain =
-                newton.gain(|output| left[output], 0.0).map(|gain| rounded(gain * share * share));
+            let gain = newton.gain(|output| left[output], 0.0).filter(|_| share >= MIN_CREDIBLE);
+            let gain = gain.map(|gain| rounded(gain * share * share));
             if let Some(gain) = gain.filter(|&gain| best.is_none_or(|(best, _, _)| gain > best)) {
                 best = Some((gain, n_left, newton.is_lighter(&left)));
             }
