@@ -5,12 +5,14 @@
 
 mod block;
 mod bundle;
+mod family;
 mod levels;
 mod narrow;
 mod newton;
 mod noise;
 mod panel;
 mod pool;
+mod problem;
 mod quantum;
 mod rules;
 mod scan;
@@ -19,9 +21,10 @@ mod task;
 
 pub use newton::Penalty;
 pub use panel::{Panel, panels, panels_for_peers};
+pub use problem::TreeProblem;
 pub use quantum::{Magnitudes, Quantum};
 pub use rules::HistogramRules;
-pub use splitter::{HistogramSplitter, TreeProblem};
+pub use splitter::HistogramSplitter;
 pub use task::Workspace;
 
 /// A list that mostly has one or two items, as for each output, and then needs no allocation.

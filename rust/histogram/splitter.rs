@@ -4,16 +4,15 @@ use std::mem::take;
 
 use rayon::prelude::*;
 
+use super::family::{Family, Outcome, best_of};
 use super::newton::Newton;
 use super::noise::Scatter;
 use super::scan::Found;
 use super::task::{Target, Task};
-use super::{Few, HistogramRules, Panel, Quantum, Workspace};
-use crate::data::{CodedColumn, CodedTable};
+use super::{Few, HistogramRules, Panel, TreeProblem};
+use crate::data::CodedColumn;
 use crate::error::Result;
-use crate::kernels::{Cpu, Sums};
-use crate::parallel::Control;
-use crate::peers::Peers;
+use crate::kernels::Sums;
 use crate::rng::Rng;
 use crate::split::{Fork, Places, Planned, Splitter};
 use crate::tree::Tree;
@@ -24,38 +23,6 @@ const MAX_KEPT_BYTES: usize = 128 << 20;
 const MIN_SHARED_WORK: usize = 1 << 14;
 /// The same for dividing, in rows times splits.
 const MIN_ROWS_TO_DIVIDE: usize = 1 << 16;
-
-/// What all searches within one tree share.
-pub struct TreeProblem<'a, S: Sums> {
-    /// The features.
-    pub table: &'a CodedTable,
-    /// The same by rows.
-    pub panels: &'a [Panel],
-    /// The features that the tree may use.
-    pub features: &'a [u32],
-    /// Outputs × rows.
-    pub items: &'a [S],
-    /// Their units.
-    pub quantum: Quantum,
-    /// Whether every row's Hessian is 1, so that the Hessians count the rows.
-    pub hessian_is_count: bool,
-    /// The rows' weights, if they stand for repeated rows rather than heavier ones.
-    pub repeats: Option<&'a [f64]>,
-    /// The settings.
-    pub rules: &'a HistogramRules,
-    /// No histogram is kept for leaves whose children will not be searched.
-    pub max_depth: Option<u32>,
-    /// The largest size of a step.
-    pub max_step: f64,
-    /// Buffers that outlast the tree.
-    pub workspace: &'a Workspace<S>,
-    /// Processes with other rows. The sums must then keep counts.
-    pub peers: Option<&'a Peers>,
-    /// The instruction set.
-    pub cpu: Cpu,
-    /// Checked before each task.
-    pub control: &'a Control,
-}
 
 #[derive(Default)]
 struct Node<S> {
@@ -69,17 +36,6 @@ struct Node<S> {
     /// By panel, if kept.
     histograms: Few<Vec<S>>,
 }
-
-/// The root, or two siblings with the smaller first.
-struct Family<'a, S> {
-    targets: Few<Target<'a, S>>,
-    n_rows_to_add: usize,
-    depth: u32,
-    keeps_histograms: bool,
-}
-
-/// For each member of a family, its best split within a panel and its histogram if that is kept.
-type Outcome<S> = [(Option<Found<S>>, Vec<S>); 2];
 
 /// A [`Splitter`] whose rows lie in shards that threads divide on their own.
 pub struct HistogramSplitter<'a, S: Sums> {
@@ -96,7 +52,7 @@ pub struct HistogramSplitter<'a, S: Sums> {
 }
 
 impl<'a, S: Sums> HistogramSplitter<'a, S> {
-    /// Starts from the roots of `shards`, whose learners add up to `totals`.
+    /// Starts from the roots of `shards`, whose drawn rows add up to `totals`.
     pub fn new(
         problem: &'a TreeProblem<'a, S>,
         shards: &'a mut [Places],
@@ -241,36 +197,6 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     }
 }
 
-impl<S: Sums> Family<'_, S> {
-    /// Each histogram comes from `built` if it is there, or else from the parent's or the rows.
-    fn search(&self, task: &Task<S>, parent: Option<Vec<S>>, built: &mut [Vec<S>]) -> Outcome<S> {
-        let mut build = |member: usize| {
-            if built[member].is_empty() {
-                task.build(&self.targets[member])
-            } else {
-                take(&mut built[member])
-            }
-        };
-        let smaller = build(0);
-        let mut outcome = [(task.scan(&self.targets[0], &smaller), smaller), (None, Vec::new())];
-        if let Some(target) = self.targets.get(1) {
-            let subtract = |mut parent: Vec<S>| {
-                task.subtract(&mut parent, &outcome[0].1);
-                parent
-            };
-            let larger = parent.map_or_else(|| build(1), subtract);
-            outcome[1] = (task.scan(target, &larger), larger);
-        }
-        if !self.keeps_histograms {
-            task.problem
-                .workspace
-                .pool
-                .give(outcome.iter_mut().map(|(_, histogram)| take(histogram)));
-        }
-        outcome
-    }
-}
-
 impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
     fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()> {
         let pool = &self.problem.workspace.pool;
@@ -362,22 +288,6 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
             self.gains.push(split.gain);
         }
     }
-}
-
-/// A family member's best split in any panel, and its histograms if they are kept.
-fn best_of<'a, S: Sums + 'a>(
-    by_panel: impl Iterator<Item = &'a mut Outcome<S>>,
-    member: usize,
-) -> (Option<Found<S>>, Few<Vec<S>>) {
-    let order = |found: &Option<Found<S>>| {
-        found.as_ref().map(|found| (found.split.gain.to_bits(), found.rank))
-    };
-    let (mut best, mut histograms) = (None, Few::new());
-    for (found, histogram) in by_panel.map(|outcome| take(&mut outcome[member])) {
-        best = std::cmp::max_by_key(best, found, order);
-        histograms.push(histogram);
-    }
-    (best, histograms)
 }
 
 fn mask<'a>(n_features: usize, features: impl IntoIterator<Item = &'a u32>) -> Vec<bool> {

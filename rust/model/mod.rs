@@ -1,5 +1,6 @@
 //! What every fitted model is at heart: trees whose leaves add up.
 
+mod byte_columns;
 mod bytewise;
 mod member;
 mod stats;

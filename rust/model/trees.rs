@@ -115,7 +115,9 @@ impl Trees {
         let is_worth_compiling = has_enough_rows && n_trees * 16 >= self.members.len();
         let bytewise =
             is_worth_compiling.then(|| self.bytewise.get_or_init(|| Bytewise::new(self)))?;
-        bytewise.as_ref().filter(|bytewise| bytewise.n_features() <= CELLS_PER_TREE / 2 * n_trees)
+        bytewise
+            .as_ref()
+            .filter(|bytewise| bytewise.coder.n_features() <= CELLS_PER_TREE / 2 * n_trees)
     }
 
     /// Calls `record` with each member's position, the member, a leaf's id and its row's output.
