@@ -123,10 +123,9 @@ impl Sheet {
         let length = n_rows.div_ceil(n_shards).next_multiple_of(WORD_ROWS);
         let new_shard = |first: usize| {
             let range = first..n_rows.min(first + length);
-            let (scores, rows) =
-                (initial_scores((rows, range.clone()), start, earlier, control)?, range);
-            let derivatives = try_buffer(width, rows.len())?;
-            Ok(Shard { rows, scores, derivatives, totals: Vec::new() })
+            let scores = initial_scores((rows, range.clone()), start, earlier, control)?;
+            let derivatives = try_buffer(width, range.len())?;
+            Ok(Shard { rows: range, scores, derivatives, totals: Vec::new() })
         };
         let total_weight = (0..n_rows).map(|row| target.weight(row)).sum();
         Ok(Self {

@@ -198,6 +198,9 @@ impl Criterion for ClassSums {
     }
 
     fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool {
+        if self.measure != Impurity::Gini {
+            return false;
+        }
         few.restart(1.0);
         // Each class's end at first, which filling it backwards turns into its start.
         let mut places = [0u8; FEW_ROWS];
@@ -215,7 +218,7 @@ impl Criterion for ClassSums {
             let place = usize::from(places[class as usize]);
             (few.ids[place], few.items[place]) = (id, [weight; 2]);
         }
-        self.measure == Impurity::Gini
+        true
     }
 
     fn tally(&mut self, _: Cpu, slots: Slots, n_bins: usize) {

@@ -21,14 +21,11 @@ pub struct Binning<'a> {
 impl Binning<'_> {
     /// The upper edge of each bin, or `None` if every value can have a bin of its own.
     pub(super) fn edges(self, cells: &[Key]) -> Option<Vec<Key>> {
-        let sample_size = self.sample_size();
-        let of_rows = |size: usize| self.distinct((cells.len(), |row| cells[row]), size);
-        let mut values = of_rows(sample_size.min(cells.len()));
-        if values.len() <= self.max_bins && cells.len() > sample_size {
-            // Only all rows can show whether there are rare values.
-            values = of_rows(cells.len());
-        }
-        (values.len() > self.max_bins).then(|| self.cut(&values))
+        let (n_rows, cell) = (cells.len(), |row: usize| cells[row]);
+        // Only all rows can show whether there are rare values.
+        let of_all =
+            || (n_rows > self.sample_size()).then(|| self.edges_among((n_rows, cell), n_rows))?;
+        self.edges_of_sample(n_rows, cell).or_else(of_all)
     }
 
     /// The same edges, if a sample of the cells is enough to show that there must be any.
@@ -37,7 +34,11 @@ impl Binning<'_> {
         n_rows: usize,
         cell: impl Fn(usize) -> Key,
     ) -> Option<Vec<Key>> {
-        let values = self.distinct((n_rows, cell), self.sample_size().min(n_rows));
+        self.edges_among((n_rows, cell), self.sample_size().min(n_rows))
+    }
+
+    fn edges_among(self, column: (usize, impl Fn(usize) -> Key), size: usize) -> Option<Vec<Key>> {
+        let values = self.distinct(column, size);
         (values.len() > self.max_bins).then(|| self.cut(&values))
     }
 
@@ -104,7 +105,7 @@ pub(super) struct Edges {
 impl Edges {
     /// From the upper edges of the bins of present cells.
     pub fn new(mut keys: Vec<Key>, has_missing: bool) -> Self {
-        let inner = keys.iter().rev().skip(1).rev().map(|edge| edge.number()).collect();
+        let inner = keys[..keys.len() - 1].iter().map(|edge| edge.number()).collect();
         keys.splice(..0, has_missing.then_some(Key::MISSING));
         Self { keys, inner: SortedNumbers::new(inner) }
     }

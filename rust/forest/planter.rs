@@ -17,9 +17,6 @@ use crate::split::{
 };
 use crate::tree::{Leaves, Tree};
 
-/// So few left-out rows get through a finished subtree faster than they are divided node by node.
-const MOST_LEFT_BEHIND: usize = 32;
-
 /// How a tree goes through its features.
 pub(super) enum Approach {
     /// On one thread, drawing them as member `index` of the ensemble.
@@ -80,7 +77,6 @@ impl<'a> Planter<'a> {
             left_out.extend(if cells.is_some() { &drawn[n_drawn..] } else { &[] });
             drawn.truncate(n_drawn);
         });
-        rows.most_left_behind = MOST_LEFT_BEHIND;
         rows.passengers.restart(|rows| rows.extend(&left_out));
 
         let bag = Bag { target: self.altered.as_ref().unwrap_or(target), counts };

@@ -9,6 +9,10 @@ use crate::data::{COARSE_BUCKETS, Coarse, CodedColumn, CodedTable, with_codes};
 use crate::kernels::Cpu;
 use crate::tree::{Test, Tree};
 
+/// Up to this many passengers stay in a node when it is split; see [`NodeRows::stops`]. So few get
+/// through a finished subtree faster than they are divided node by node.
+const MOST_LEFT_BEHIND: usize = 32;
+
 /// The rows that a tree learns from, and those that only go down with it.
 #[derive(Default)]
 pub struct BagRows {
@@ -16,8 +20,6 @@ pub struct BagRows {
     pub learners: NodeRows,
     /// The rows left out.
     pub passengers: NodeRows,
-    /// Up to this many passengers stay in a node when it is split. See [`NodeRows::stops`].
-    pub most_left_behind: usize,
 }
 
 impl BagRows {
@@ -27,7 +29,7 @@ impl BagRows {
         for Planned { id, split, .. } in made {
             let column = (&table.columns[split.feature as usize], table.cpu);
             self.learners.divide_searched(*id, column, split, tree);
-            if self.passengers.range(*id).len() > self.most_left_behind {
+            if self.passengers.range(*id).len() > MOST_LEFT_BEHIND {
                 self.passengers.divide(*id, column, (tree, split.last_left_code));
             } else {
                 self.passengers.ranges.extend([0..0, 0..0]);
