@@ -59,7 +59,7 @@ fn tally_and_cut<const CLASSES: usize>(bencher: Bencher, name: &str) {
     fn run(bencher: Bencher, cpu: Cpu, criterion: &mut impl Criterion) {
         let (slots, mut cuts) = (random(N_ROWS, N_BINS), Cuts::default());
         bencher.counter(ItemsCount::new(N_ROWS)).bench_local(|| {
-            criterion.tally(cpu, Slots::Listed(&slots), N_BINS);
+            criterion.tally(Slots::Listed(&slots), N_BINS);
             criterion.sweep(0..N_BINS as u32 - 1, &mut cuts);
             cpu.best_cut(&cuts, criterion, 1.0, 0.0)
         });

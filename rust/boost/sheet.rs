@@ -255,7 +255,7 @@ fn initial_scores(
     }
     let (mut block, Some(trees)) = (Block::default(), earlier) else { return Ok(scores) };
     for first in range.clone().step_by(BLOCK_ROWS) {
-        block.load(rows.table, first..range.end.min(first + BLOCK_ROWS));
+        block.load(rows.table, first..range.end.min(first + BLOCK_ROWS))?;
         for member in trees.members() {
             control.check()?;
             let Leaves::Steps(leaves) = &member.leaves else { unreachable!("a booster has steps") };

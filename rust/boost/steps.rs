@@ -8,7 +8,7 @@ use super::sheet::Shard;
 use super::sprout::Round;
 use crate::error::Result;
 use crate::histogram::HistogramRules;
-use crate::kernels::RowList;
+use crate::kernels::{RowList, add_parts};
 use crate::peers::{add_up, average};
 use crate::split::Places;
 use crate::tree::{StepLeaves, Tree};
@@ -39,7 +39,7 @@ impl Stepper<'_> {
         let count = |&id: &u32| self.rows.iter().map(|rows| rows.count(id) as f64).sum();
         let total = |place: usize| {
             let parts = by_shard.iter().map(|sums| sums[place]);
-            parts.fold([0.0; 3], |sum, part| std::array::from_fn(|index| sum[index] + part[index]))
+            parts.fold([0.0; 3], add_parts)
         };
         let mut sums: Vec<[f64; 3]> = (0..by_shard[0].len()).map(total).collect();
         let own_weights = Vec::from_iter(sums.iter().map(|sums| sums[2]));

@@ -3,8 +3,8 @@
 use fearless_simd::{Simd, f64x8};
 
 use super::class_bins::{ClassBins, Item};
-use super::{Bins, Criterion, Impurity, Slots, rounder_for, sort_by_score};
-use crate::kernels::{Cpu, Cuts, FEW_ROWS, FewRows, Gain};
+use super::{Bins, Criterion, Impurity, Slots, sort_by_score};
+use crate::kernels::{Cuts, Gain, rounder_for};
 
 /// Class weights are padded with zeros to a multiple of this, and added this many at a time.
 const BLOCK: usize = 4;
@@ -197,31 +197,7 @@ impl Criterion for ClassSums {
         self.impurity
     }
 
-    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool {
-        if self.measure != Impurity::Gini {
-            return false;
-        }
-        few.restart(1.0);
-        // Each class's end at first, which filling it backwards turns into its start.
-        let mut places = [0u8; FEW_ROWS];
-        self.rows.iter().for_each(|&(_, class)| places[class as usize] += 1);
-        let mut end = 0;
-        for (place, total) in places.iter_mut().zip(&self.totals[..self.n_present]) {
-            end += *place;
-            *place = end;
-            few.groups.push((end.into(), total / self.weight));
-        }
-        few.ids.resize(ids.len(), 0);
-        few.items.resize(ids.len(), [0.0; 2]);
-        for (&id, &(weight, class)) in ids.iter().zip(&self.rows) {
-            places[class as usize] -= 1;
-            let place = usize::from(places[class as usize]);
-            (few.ids[place], few.items[place]) = (id, [weight; 2]);
-        }
-        true
-    }
-
-    fn tally(&mut self, _: Cpu, slots: Slots, n_bins: usize) {
+    fn tally(&mut self, slots: Slots, n_bins: usize) {
         const MAX_CELLS: usize = 1 << 20;
 
         // A matrix cell is far cheaper than a listed row, unless it takes a logarithm.

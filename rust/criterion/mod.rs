@@ -15,19 +15,19 @@ pub use moments::Moments;
 pub use tally::Slots;
 
 use crate::data::Labels;
-use crate::kernels::{Cpu, Cuts, FewRows, Gain};
+use crate::kernels::{Cuts, FewMeasure, Gain};
 use crate::sample::Bag;
+
+/// The Gini impurity of two classes is twice the variance of a 0/1 label.
+const GINI_PER_VARIANCE: f64 = 2.0;
 
 /// The rows of one node, ready to be scored.
 pub trait Criterion: Gain {
     /// The node's impurity times its weight, which no gain exceeds.
     fn impurity(&self) -> f64;
 
-    /// Lays out a small node, whose rows have these `ids`, unless its gain has another form.
-    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool;
-
     /// Adds up the node's rows by bin.
-    fn tally(&mut self, cpu: Cpu, slots: Slots, n_bins: usize);
+    fn tally(&mut self, slots: Slots, n_bins: usize);
 
     /// Whether no row fell in a bin.
     fn is_empty(&self, bin: u32) -> bool;
@@ -77,9 +77,6 @@ impl Criteria {
 
     /// Collects the labels and weights of a node's rows.
     pub fn load(&mut self, bag: Bag, rows: &[u32]) -> Loaded<'_> {
-        // The Gini impurity of two classes is twice the variance of a 0/1 label.
-        const GINI_PER_VARIANCE: f64 = 2.0;
-
         let is_gini = self.impurity == Impurity::Gini;
         let moments = &mut self.moments;
         let varies = match &bag.target.labels {
@@ -105,11 +102,14 @@ impl Criteria {
     }
 }
 
-/// See [`Gain::rounder`]: gains within about `2^-32` of the node's impurity are tied.
-#[inline]
-fn rounder_for(impurity: f64) -> f64 {
-    const EXPONENT_BITS: u64 = 0x7FF << 52;
-    f64::from_bits(impurity.to_bits() & EXPONENT_BITS) * f64::from(1 << 20)
+/// How small nodes are scored side by side, if they can be.
+pub fn measure_for_few(labels: &Labels, impurity: Impurity) -> Option<FewMeasure> {
+    match (labels.n_classes(), impurity) {
+        (None, _) => Some(FewMeasure::SquaredError(1.0)),
+        (Some(..=2), Impurity::Gini) => Some(FewMeasure::SquaredError(GINI_PER_VARIANCE)),
+        (Some(_), Impurity::Gini) => Some(FewMeasure::Gini),
+        (Some(_), Impurity::Entropy) => None,
+    }
 }
 
 /// Sorts `bins` by a score, with ties in the order of the bins' numbers.

@@ -3,16 +3,11 @@
 use fearless_simd::{Simd, f64x8};
 
 use super::tally::Tally;
-use super::{Bins, Criterion, Slots, rounder_for, sort_by_score};
-use crate::kernels::{Cpu, Cuts, FEW_SLOTS, FewRows, Gain};
+use super::{Bins, Criterion, Slots, sort_by_score};
+use crate::kernels::{Cuts, Gain, add_parts, rounder_for};
 
 /// `[weight, weighted sum]`.
 type Pair = [f64; 2];
-
-#[inline(always)]
-fn add(a: Pair, b: Pair) -> Pair {
-    [a[0] + b[0], a[1] + b[1]]
-}
 
 /// The criterion of a node whose labels are numbers.
 #[derive(Default)]
@@ -43,7 +38,7 @@ impl Moments {
         for (row, (weight, label)) in self.rows.iter_mut().zip(items) {
             let pair = [weight, weight * (label - pivot)];
             *row = pair;
-            total = add(total, pair);
+            total = add_parts(total, pair);
             squares += pair[1] * (label - pivot);
         }
         self.weight = total[0];
@@ -79,20 +74,7 @@ impl Criterion for Moments {
     }
 
     #[inline]
-    fn lay_out(&self, ids: &[u32], few: &mut FewRows) -> bool {
-        few.restart(self.scale);
-        few.ids.extend(ids);
-        few.items.extend(&self.rows[..ids.len()]);
-        few.groups.push((ids.len(), self.mean));
-        true
-    }
-
-    #[inline]
-    fn tally(&mut self, cpu: Cpu, slots: Slots, n_bins: usize) {
-        if let (Slots::Listed(slots), ..=FEW_SLOTS) = (slots, n_bins) {
-            self.bins.cells.clear();
-            return self.bins.cells.extend(cpu.sum_by_slot(slots, &self.rows));
-        }
+    fn tally(&mut self, slots: Slots, n_bins: usize) {
         self.bins.fill((n_bins, 1), (slots, &self.rows), |row| (0, row));
     }
 
@@ -105,7 +87,7 @@ impl Criterion for Moments {
     fn sweep(&mut self, bins: impl Bins, cuts: &mut Cuts) {
         let mut left = [0.0; 2];
         for (cut, bin) in cuts.resize(bins.len()).iter_mut().zip(bins) {
-            left = add(left, self.bins.cells[bin as usize]);
+            left = add_parts(left, self.bins.cells[bin as usize]);
             *cut = left;
         }
     }
@@ -115,7 +97,7 @@ impl Criterion for Moments {
         cuts[0] = [0.0; 2];
         for subset in 1..cuts.len() {
             let lowest = bins[subset.trailing_zeros() as usize];
-            cuts[subset] = add(cuts[subset & (subset - 1)], self.bins.cells[lowest as usize]);
+            cuts[subset] = add_parts(cuts[subset & (subset - 1)], self.bins.cells[lowest as usize]);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernels::{ByteCells, MAX_BYTE_COLUMNS};
+use crate::kernels::{ByteCells, MAX_BYTE_COLUMNS, add_parts};
 
 /// Wider rows of sums would make the layers for bytes too large.
 const MAX_BYTE_WIDTH: usize = 64;
@@ -14,6 +14,8 @@ pub enum Slots<'a> {
     Listed(&'a [u32]),
     /// For these rows, one in each column of bytes. A column's range has a bin for each byte.
     Bytes(&'a [u32], &'a [(&'a [u8], Range<usize>)]),
+    /// Each bin has the rows at these positions. The other rows are in none.
+    Picked(&'a [&'a [u32]]),
 }
 
 impl Slots<'_> {
@@ -22,6 +24,7 @@ impl Slots<'_> {
         match self {
             Self::Listed(slots) => slots.len(),
             Self::Bytes(rows, columns) => rows.len() * columns.len(),
+            Self::Picked(bins) => bins.iter().map(|positions| positions.len()).sum(),
         }
     }
 
@@ -36,6 +39,11 @@ impl Slots<'_> {
                 for (bytes, bins) in columns {
                     let bin = |row: u32| bins.start + usize::from(bytes[row as usize]);
                     rows.iter().zip(items).for_each(|(&row, &item)| visit(bin(row), item));
+                }
+            }
+            Self::Picked(bins) => {
+                for (bin, positions) in bins.iter().enumerate() {
+                    positions.iter().for_each(|&position| visit(bin, items[position as usize]));
                 }
             }
         }
@@ -80,35 +88,30 @@ impl<const PARTS: usize> Tally<PARTS> {
                     }
                 }
             }
-            Slots::Listed(slots) if copies > 1 => {
-                self.cells.resize(size * copies, [0.0; PARTS]);
-                let cells = self.cells.as_mut_slice();
-                for (turn, (&slot, &item)) in slots.iter().zip(items).enumerate() {
-                    let (sum, added) = entry(item);
-                    add(
-                        &mut cells[(turn & (copies - 1)) * size + slot as usize * width + sum],
-                        added,
-                    );
-                }
-                let (first, others) = cells.split_at_mut(size);
-                for copy in others.chunks_exact(size) {
-                    first.iter_mut().zip(copy).for_each(|(cell, &added)| add(cell, added));
+            Slots::Picked(bins) if width == 1 => {
+                for (cell, positions) in self.cells.iter_mut().zip(bins) {
+                    let items = positions.iter().map(|&position| entry(items[position as usize]).1);
+                    *cell = items.fold(*cell, add_parts);
                 }
             }
             _ => {
-                let cells = self.cells.as_mut_slice();
+                self.cells.resize(size * copies, [0.0; PARTS]);
+                let (cells, mut turn) = (self.cells.as_mut_slice(), 0);
                 slots.for_each(items, |bin, item| {
                     let (sum, added) = entry(item);
-                    add(&mut cells[bin * width + sum], added);
+                    let cell = &mut cells[(turn & (copies - 1)) * size + bin * width + sum];
+                    (*cell, turn) = (add_parts(*cell, added), turn + 1);
                 });
+                let (first, others) = cells.split_at_mut(size);
+                for copy in (1..copies).map(|copy| &others[(copy - 1) * size..]) {
+                    first
+                        .iter_mut()
+                        .zip(copy)
+                        .for_each(|(cell, &added)| *cell = add_parts(*cell, added));
+                }
             }
         }
     }
-}
-
-#[inline(always)]
-fn add<const PARTS: usize>(cell: &mut [f64; PARTS], added: [f64; PARTS]) {
-    *cell = std::array::from_fn(|part| cell[part] + added[part]);
 }
 
 /// How many copies of a histogram of `size` numbers take turns: a power of two.

@@ -1,13 +1,16 @@
 //! Columns coded as small integers that keep the order of their cells.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::bins::Edges;
-use super::ranks::{rank_by_sorting, rank_few};
+use super::ranks::{rank_by_sorting, rank_few, rank_short};
 use super::tall::bin_together;
 use super::{Binning, Coarse, FeatureKind, Key, SparseCodes, Table};
 use crate::error::{Result, ensure};
-use crate::kernels::{CodeRange, Cpu, Lanes, RowSet};
+use crate::kernels::{CodeRange, Cpu, Lanes, MAX_SHORT, RowSet};
 use crate::limits::MAX_ROWS;
 use crate::memory::ensure_room;
 use crate::parallel::Control;
@@ -60,7 +63,7 @@ pub struct CodedColumn {
     /// 1 if no cell is missing, so that 256 distinct values still fit in a byte; otherwise 0.
     pub offset: u32,
     /// The key of each code: a value, or the upper edge of a bin.
-    pub keys: Vec<Key>,
+    pub keys: Arc<[Key]>,
     /// Whether codes stand for bins, so that only their keys can be thresholds.
     pub is_binned: bool,
     /// See [`CodedTable::coarsen`].
@@ -78,6 +81,11 @@ impl CodedColumn {
         {
             return Self::binned(cells, Edges::new(edges, cells.contains(&Key::MISSING)), cpu);
         }
+        if cells.len() <= MAX_SHORT {
+            let mut keys = [Key::MISSING; MAX_SHORT];
+            let (ranks, n_keys) = rank_short(cells, &mut keys, cpu);
+            return Self::of_codes(kind, Codes::U8(ranks), &keys[..n_keys]);
+        }
         let (ranks, keys) = few.unwrap_or_else(|| rank_by_sorting(cells));
         Self::from_ranks(kind, ranks, keys)
     }
@@ -89,7 +97,7 @@ impl CodedColumn {
         let (mut codes, keys) = rank_by_sorting(&cells);
         let usual = codes.pop().expect("the zero's code");
         let stored = Codes::Sparse(SparseCodes { rows, codes, usual });
-        Self::of_codes(FeatureKind::Ordered, stored, keys)
+        Self::of_codes(FeatureKind::Ordered, stored, &keys)
     }
 
     /// Replaces a sparse column's values by the bins of its `dense` form.
@@ -115,19 +123,36 @@ impl CodedColumn {
     }
 
     pub(super) fn of_bins(stored: Codes, edges: Edges) -> Self {
-        Self { is_binned: true, ..Self::of_codes(FeatureKind::Ordered, stored, edges.keys) }
+        Self { is_binned: true, ..Self::of_codes(FeatureKind::Ordered, stored, &edges.keys) }
     }
 
     pub(super) fn from_ranks(kind: FeatureKind, ranks: Vec<u32>, keys: Vec<Key>) -> Self {
-        Self::of_codes(kind, Codes::narrowest(ranks, keys.len()), keys)
+        Self::of_codes(kind, Codes::narrowest(ranks, keys.len()), &keys)
     }
 
-    fn of_codes(kind: FeatureKind, stored: Codes, mut keys: Vec<Key>) -> Self {
+    fn of_codes(kind: FeatureKind, stored: Codes, keys: &[Key]) -> Self {
         let is_complete = keys[0] != Key::MISSING;
-        if is_complete {
-            keys.insert(0, Key::MISSING);
-        }
+        let keys = std::iter::once(&Key::MISSING)
+            .chain(&keys[usize::from(!is_complete)..])
+            .copied()
+            .collect();
         Self { kind, stored, offset: is_complete.into(), keys, is_binned: false, coarse: None }
+    }
+
+    /// The highest of the `codes` whose key is at most `limit`, as that of the first is.
+    #[inline]
+    pub fn last_code_up_to(&self, limit: Key, codes: Range<u32>) -> u32 {
+        // The keys are mostly out of the cache, so each step probes several, whose waits overlap.
+        const WAYS: usize = 8;
+
+        let (mut last, mut keys) =
+            (codes.start as usize, &self.keys[codes.start as usize + 1..codes.end as usize]);
+        while keys.len() >= WAYS {
+            let step = keys.len() / WAYS;
+            let passed = step * (1..WAYS).filter(|way| keys[way * step - 1] <= limit).count();
+            (last, keys) = (last + passed, &keys[passed..][..keys.len() - (WAYS - 1) * step]);
+        }
+        (last + keys.iter().filter(|&&key| key <= limit).count()) as u32
     }
 
     /// The number of distinct values, missing aside.
@@ -140,6 +165,12 @@ impl CodedColumn {
     #[inline]
     pub fn has_many_levels(&self) -> bool {
         self.kind != FeatureKind::Ordered && self.n_values() > FEW_LEVELS
+    }
+
+    /// Every code, from that of missing rows up.
+    #[inline]
+    pub fn all_codes(&self) -> Range<u32> {
+        0..self.keys.len() as u32
     }
 
     /// The number of codes that `stored` can hold.

@@ -1,6 +1,7 @@
 //! Dense ranks of a column's keys.
 
 use super::Key;
+use crate::kernels::{Cpu, MAX_SHORT};
 
 /// Ranks in one pass through a small hash table, unless there are too many distinct keys.
 pub(super) fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
@@ -8,7 +9,7 @@ pub(super) fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
     const MAX_DISTINCT: usize = 1 << (TABLE_BITS - 2);
     const VACANT: u16 = u16::MAX;
 
-    if cells.len() < 128 {
+    if cells.len() <= MAX_SHORT {
         return None;
     }
     let mut table = [VACANT; 1 << TABLE_BITS];
@@ -32,6 +33,17 @@ pub(super) fn rank_few(cells: &[Key]) -> Option<(Vec<u32>, Vec<Key>)> {
     let (rank_of_seen, keys) = rank_by_sorting(&seen);
     ranks.iter_mut().for_each(|rank| *rank = rank_of_seen[*rank as usize]);
     Some((ranks, keys))
+}
+
+/// As [`rank_by_sorting`], for up to [`MAX_SHORT`] cells, without a branch. It fills the
+/// start of `keys`, and returns the ranks and the number of keys.
+pub(super) fn rank_short(cells: &[Key], keys: &mut [Key], cpu: Cpu) -> (Vec<u8>, usize) {
+    let mut words = [0; MAX_SHORT];
+    words.iter_mut().zip(cells).for_each(|(word, key)| *word = key.0);
+    let ranks = cpu.dense_ranks(&words, cells.len());
+    ranks.iter().zip(cells).for_each(|(&rank, &key)| keys[usize::from(rank)] = key);
+    let n_keys = ranks.iter().max().map_or(0, |&highest| usize::from(highest) + 1);
+    (ranks, n_keys)
 }
 
 /// The rank of each cell among the distinct keys, and those keys in order.
@@ -68,11 +80,18 @@ mod tests {
     fn ranks_index_the_sorted_distinct_keys() {
         let mut rng = Rng::new(0, 0, Purpose::Rows);
         for (n_rows, n_values, step) in
-            [(1, 1, 1), (50, 9, 1), (9000, 700, 1 << 40), (9000, 5000, 3)]
+            [(1, 1, 1), (50, 9, 1), (128, 300, 1 << 55), (9000, 700, 1 << 40), (9000, 5000, 3)]
         {
             let cells: Vec<_> =
                 (0..n_rows).map(|_| Key(rng.below(n_values) as u64 * step)).collect();
             let (ranks, keys) = rank_few(&cells).unwrap_or_else(|| rank_by_sorting(&cells));
+            for (_, cpu) in Cpu::available().into_iter().filter(|_| n_rows <= MAX_SHORT) {
+                let mut found = [Key::MISSING; MAX_SHORT];
+                let (bytes, n_keys) = rank_short(&cells, &mut found, cpu);
+                assert!(
+                    found[..n_keys] == keys && bytes.into_iter().map(u32::from).eq(ranks.clone())
+                );
+            }
             let distinct: std::collections::BTreeSet<_> = cells.iter().copied().collect();
             assert_eq!(keys, Vec::from_iter(distinct));
             assert!(ranks.iter().zip(&cells).all(|(&rank, &cell)| keys[rank as usize] == cell));

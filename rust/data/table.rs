@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::sparse::is_sparse;
 use super::{Key, SparseMatrix};
 use crate::error::{Result, ensure};
-use crate::kernels::warm;
+use crate::kernels::{prefetch_all, warm};
 use crate::limits::MAX_FEATURES;
 
 /// How a feature is split.
@@ -155,11 +155,38 @@ impl<'a> Table<'a> {
         });
     }
 
+    /// Writes the keys of whole `rows` one after another, if the table stores plain numbers so.
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
+    pub fn read_rows(&self, rows: Range<usize>, keys: &mut [Key]) -> Option<()> {
+        let is_plain = |_: &Matrix| self.kinds.iter().all(|kind| *kind == FeatureKind::Ordered);
+        with_cells!(self.as_matrix().filter(is_plain)?, cells => {
+            let cells = &cells.as_slice()?[rows.start * cells.ncols()..rows.end * cells.ncols()];
+            for (key, &cell) in keys.iter_mut().zip(cells) {
+                *key = Key::of_number(cell as f64);
+            }
+            Some(())
+        }, _ => None)
+    }
+
     /// Prepares the cache for reading these rows of `n_columns` columns, one column after another.
     pub fn warm(&self, rows: Range<usize>, n_columns: usize) {
         with_cells!(&self.matrices[0], cells => {
             if let Some(all) = cells.as_slice().filter(|_| self.places.is_empty()) {
                 warm(&all[rows.start * cells.ncols()..rows.end * cells.ncols()], rows.len() * n_columns);
+            }
+        }, _ => {});
+    }
+
+    /// Asks for these rows without waiting for them, if each is a few cache lines.
+    pub fn prefetch_rows(&self, rows: &[u32]) {
+        const MAX_ROW_BYTES: usize = 256;
+
+        with_cells!(&self.matrices[0], cells => {
+            if let Some(all) = cells.as_slice().filter(|_| self.places.is_empty())
+                && size_of_val(all) <= MAX_ROW_BYTES * self.n_rows
+            {
+                rows.iter().for_each(|&row| prefetch_all(&all[row as usize * cells.ncols()..][..cells.ncols()]));
             }
         }, _ => {});
     }

@@ -73,6 +73,17 @@ impl Target {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The target of just these rows.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let labels = match &self.labels {
+            Labels::Classes { classes, n_classes } => {
+                Labels::Classes { classes: select(classes, rows), n_classes: *n_classes }
+            }
+            Labels::Numbers(numbers) => Labels::Numbers(select(numbers, rows)),
+        };
+        Self { labels, weights: self.weights.as_ref().map(|weights| select(weights, rows)) }
+    }
+
     /// Whether every weight is a whole number, which may stand for as many copies of its row.
     pub fn has_whole_weights(&self) -> bool {
         self.weights.iter().flatten().all(|weight| weight.fract() == 0.0)
@@ -93,6 +104,11 @@ impl Target {
         }
         self.labels.validate()
     }
+}
+
+/// The items of these rows.
+pub fn select<T: Copy>(items: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| items[row as usize]).collect()
 }
 
 fn largest_magnitude(numbers: &[f64]) -> f64 {

@@ -7,6 +7,7 @@ mod oob;
 mod planter;
 mod quantiles;
 mod settings;
+mod subtrees;
 mod training;
 
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use super::Settings;
 use super::quantiles::add_to_spread;
 use crate::data::Labels;
 use crate::error::Result;
-use crate::kernels::lane_sums;
+use crate::kernels::{add_parts, lane_sums};
 use crate::memory::try_buffer;
 use crate::model::{Member, Voting};
 use crate::predict::Decision;
@@ -100,11 +100,10 @@ impl OutOfBag {
         }));
         let by_part: Vec<_> = parts.into_par_iter().map(|part| part.add(trees)).collect();
 
-        let sum = |a: Tally, b: Tally| [a[0] + b[0], a[1] + b[1]];
-        let total = |place: usize| by_part.iter().map(|part| part[place]).fold([0.0; 2], sum);
+        let total = |place: usize| by_part.iter().map(|part| part[place]).fold([0.0; 2], add_parts);
         for tree in 0..trees.len() {
             let tallies = Vec::from_iter((tree * width..(tree + 1) * width).map(total));
-            let overall = tallies.iter().copied().fold([0.0; 2], sum);
+            let overall = tallies.iter().copied().fold([0.0; 2], add_parts);
             let shown = std::iter::once(overall).chain(tallies).take(1 + n_classes.unwrap_or(0));
             self.curve.extend(shown.map(|[seen, errors]| errors / seen));
         }

@@ -2,20 +2,24 @@
 
 use super::Settings;
 use super::quantiles::LeafRows;
-use crate::data::{CodedTable, Labels, Table, Target};
+use super::subtrees::{grow_drawn, records_for};
+use crate::data::{CodedTable, Labels, Records, Table, Target};
 use crate::error::Result;
 use crate::grow::{Order, grow};
 use crate::kernels::Cpu;
 use crate::model::Member;
-use crate::parallel::Control;
+use crate::parallel::{ByThread, Control};
 use crate::predict::finish_trips_in_place;
 use crate::prune::{Pruning, Regrets};
 use crate::rng::{Purpose, Rng};
 use crate::sample::Bag;
 use crate::split::{
-    BagRows, FeatureDraw, NodeRows, NodeSearch, Problem, RowSplitter, Search, ThreadedSearch,
+    BagRows, FeatureDraw, NodeRows, Problem, RowSplitter, SearchBuffers, Site, ThreadedSearch,
 };
 use crate::tree::{Leaves, Tree};
+
+/// The cells of this many left-out rows fit the first-level cache.
+const TRIPS_PER_RUN: usize = 256;
 
 /// How a tree goes through its features.
 pub(super) enum Approach {
@@ -36,12 +40,14 @@ pub(super) struct Planted {
 /// Grows trees on the bags of one table.
 pub(super) struct Planter<'a> {
     table: &'a CodedTable,
+    records: Option<Records>,
     target: &'a Target,
     /// The target that splits are chosen on, if costs alter it.
     altered: Option<Target>,
     regrets: Regrets,
     settings: &'a Settings,
     weights_are_repeats: bool,
+    buffers: ByThread<SearchBuffers>,
     cpu: Cpu,
     control: &'a Control,
 }
@@ -58,7 +64,20 @@ impl<'a> Planter<'a> {
         let altered = regrets.altered(target);
         let weights_are_repeats = !samples_rows && altered.is_none() && target.has_whole_weights();
         let cpu = Cpu::current()?;
-        Ok(Self { table, target, altered, regrets, settings, weights_are_repeats, cpu, control })
+        let buffers = ByThread::new(|| SearchBuffers::new(&settings.rules));
+        let records = records_for(table, settings);
+        Ok(Self {
+            table,
+            records,
+            target,
+            altered,
+            regrets,
+            settings,
+            weights_are_repeats,
+            buffers,
+            cpu,
+            control,
+        })
     }
 
     /// The tree for the rows drawn `counts` times. Given the `cells`, it follows the other rows too.
@@ -96,10 +115,19 @@ impl<'a> Planter<'a> {
         let (tree, rows) = match approach {
             Approach::Drawn { index } => {
                 let (draw, seed) = self.feature_draw(index);
-                self.grow_with(NodeSearch::new(problem, draw), (rows, seed), Order::DepthFirst)?
+                let root = Site::root(&rows, seed);
+                grow_drawn(
+                    (problem, self.records.as_ref()),
+                    (rows, root),
+                    (draw, &mut self.buffers.own()),
+                    settings.size,
+                )?
             }
             Approach::InOrder(features) => {
-                self.grow_with(ThreadedSearch::new(problem, features), (rows, 0), Order::ByLevel)?
+                let (search, root) =
+                    (ThreadedSearch::new(problem, features, &self.buffers), Site::root(&rows, 0));
+                let mut splitter = RowSplitter::new(table, search, rows, root);
+                (grow(&mut splitter, settings.size, Order::ByLevel)?, splitter.rows)
             }
         };
 
@@ -132,20 +160,13 @@ impl<'a> Planter<'a> {
         let node = |id: u32| tree.nodes()[id as usize];
         let has_arrived = |row: u32| node(stops[row as usize]).is_leaf();
         let mut ids = vec![0; self.cpu.partition(&mut rows, &mut Vec::new(), has_arrived)];
-        let start = |trip: usize| (rows[trip] as usize, stops[rows[trip] as usize]);
-        finish_trips_in_place(cells, tree, start, &mut ids);
+        for (ids, rows) in ids.chunks_mut(TRIPS_PER_RUN).zip(rows.chunks(TRIPS_PER_RUN)) {
+            cells.prefetch_rows(&rows[..ids.len()]);
+            let start = |trip: usize| (rows[trip] as usize, stops[rows[trip] as usize]);
+            finish_trips_in_place(cells, tree, start, ids);
+        }
         rows.iter().zip(ids).for_each(|(&row, id)| stops[row as usize] = id);
         all.into_iter().map(|row| (row, node(stops[row as usize]).leaf_number() as u32)).collect()
-    }
-
-    fn grow_with(
-        &self,
-        search: impl Search,
-        (rows, seed): (BagRows, u64),
-        order: Order,
-    ) -> Result<(Tree, BagRows)> {
-        let mut splitter = RowSplitter::new(self.table, search, rows, seed);
-        Ok((grow(&mut splitter, self.settings.size, order)?, splitter.rows))
     }
 
     /// The features of member `index`, and the seed of its root.

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::vec::Drain;
 
 use crate::split::Planned;
 
@@ -15,7 +16,7 @@ pub enum Order {
 }
 
 /// The rows of the nodes that a depth-first tree splits together.
-const ROWS_PER_BATCH: usize = 8192;
+const ROWS_PER_BATCH: usize = 1 << 14;
 
 impl Ord for Planned {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -38,54 +39,42 @@ impl PartialEq for Planned {
 impl Eq for Planned {}
 
 /// The splits that wait to be made.
-pub(super) enum Frontier {
-    All(Order, Vec<Planned>),
-    BestFirst { waiting: BinaryHeap<Planned>, splits_left: u32 },
+pub(super) struct Frontier {
+    /// The newest are last.
+    pub found: Vec<Planned>,
+    order: Order,
+    /// Under a limit on leaves, the splits still allowed, and the earlier finds by their gain.
+    best_first: Option<(u32, BinaryHeap<Planned>)>,
 }
 
 impl Frontier {
     pub fn new(order: Order, max_leaves: Option<u32>) -> Self {
-        match max_leaves {
-            None => Self::All(order, Vec::new()),
-            Some(leaves) => Self::BestFirst {
-                waiting: BinaryHeap::new(),
-                splits_left: leaves.saturating_sub(1),
-            },
-        }
+        let best_first = max_leaves.map(|leaves| (leaves.saturating_sub(1), BinaryHeap::new()));
+        Self { found: Vec::new(), order, best_first }
     }
 
+    /// Whether the tree will then have all the leaves that it may have.
     #[inline]
-    pub fn push(&mut self, planned: Planned) {
-        match self {
-            Self::All(_, waiting) => waiting.push(planned),
-            Self::BestFirst { waiting, .. } => waiting.push(planned),
-        }
+    pub fn ends_with_next_batch(&self) -> bool {
+        matches!(self.best_first, Some((..=1, _)))
     }
 
-    /// Whether the tree has all the leaves that it may have.
+    /// The splits to be made next.
     #[inline]
-    pub fn is_spent(&self) -> bool {
-        matches!(self, Self::BestFirst { splits_left: 0, .. })
-    }
-
-    /// Moves the splits to be made next into `batch`.
-    #[inline]
-    pub fn take_batch(&mut self, batch: &mut Vec<Planned>) {
-        match self {
-            Self::All(Order::DepthFirst, waiting) => {
-                let mut n_rows = 0;
-                let fitting = waiting.iter().rev().take_while(|planned| {
-                    n_rows += planned.n_rows;
-                    n_rows <= ROWS_PER_BATCH
-                });
-                batch.extend(waiting.drain(waiting.len().saturating_sub(fitting.count().max(1))..));
-            }
-            Self::All(Order::ByLevel, waiting) => batch.append(waiting),
-            Self::BestFirst { splits_left: 0, .. } => {}
-            Self::BestFirst { waiting, splits_left } => {
-                *splits_left -= 1;
-                batch.extend(waiting.pop());
-            }
+    pub fn take_batch(&mut self) -> Drain<'_, Planned> {
+        let mut first = 0;
+        if let Some((splits_left, waiting)) = &mut self.best_first {
+            waiting.extend(self.found.drain(..));
+            self.found.extend(waiting.pop().filter(|_| *splits_left > 0));
+            *splits_left = splits_left.saturating_sub(1);
+        } else if self.order == Order::DepthFirst {
+            let (mut n_rows, most) = (0, ROWS_PER_BATCH);
+            let fitting = self.found.iter().rev().take_while(|planned| {
+                n_rows += planned.n_rows;
+                n_rows <= most
+            });
+            first = self.found.len().saturating_sub(fitting.count().max(1));
         }
+        self.found.drain(first..)
     }
 }

@@ -33,28 +33,36 @@ impl SizeLimits {
 /// Grows a tree. Afterwards `splitter` holds the rows of each of its nodes.
 pub fn grow(splitter: &mut impl Splitter, limits: SizeLimits, order: Order) -> Result<Tree> {
     let mut builder = TreeBuilder::default();
+    grow_from((&mut builder, (0, 0)), splitter, limits, order)?;
+    Ok(builder.finish())
+}
+
+/// Grows the subtree of one leaf, given by its id and depth. A limit on leaves counts only its own.
+pub fn grow_from(
+    (builder, leaf): (&mut TreeBuilder, (u32, u32)),
+    splitter: &mut impl Splitter,
+    limits: SizeLimits,
+    order: Order,
+) -> Result<()> {
     let mut frontier = Frontier::new(order, limits.max_leaf_nodes);
     let may_split = |depth| limits.max_depth.is_none_or(|max_depth| depth < max_depth);
 
     // The ids and depths of the leaves that have yet to be searched.
-    let mut fresh = Vec::from_iter(may_split(0).then_some((0, 0)));
-    let mut batch = Vec::new();
+    let mut fresh = Vec::from_iter(may_split(leaf.1).then_some(leaf));
     loop {
-        splitter.find(&fresh, &mut batch)?;
+        splitter.find(&fresh, &mut frontier.found)?;
         fresh.clear();
-        batch.drain(..).for_each(|planned| frontier.push(planned));
-
-        frontier.take_batch(&mut batch);
-        if batch.is_empty() {
-            return Ok(builder.finish());
+        let may_go_on = !frontier.ends_with_next_batch();
+        let batch = frontier.take_batch();
+        if batch.len() == 0 {
+            return Ok(());
         }
-        for planned in &batch {
+        for planned in batch.as_slice() {
             let left = builder.split(planned.id, planned.split.feature, &planned.split.test).left();
-            if may_split(planned.depth + 1) && !frontier.is_spent() {
+            if may_split(planned.depth + 1) && may_go_on {
                 fresh.extend([left, left + 1].map(|id| (id, planned.depth + 1)));
             }
         }
-        splitter.divide(builder.tree(), &batch);
-        batch.clear();
+        splitter.divide(builder.tree(), batch.as_slice());
     }
 }

@@ -246,11 +246,11 @@ impl<S: Sums> Scan<'_, S> {
     ) -> (Split, Few<S>) {
         let (coded, totals) = (&self.problem.table.columns[column.feature], self.newton.totals);
         let outputs = 0..totals.len();
-        let ((test, last_left_code), left) = match division {
+        let ((test, last_left_codes), left) = match division {
             Division::Levels { right } => {
                 let left = |k| right.iter().fold(totals[k], |left, &bin| left - column.bin(k, bin));
                 let test = levels_test(coded, right.iter().map(|&bin| code(bin)));
-                ((test, 0), outputs.map(left).collect())
+                ((test, 0..0), outputs.map(left).collect())
             }
             Division::After { bin, missing_goes_right } => {
                 let left: Few<S> =
@@ -266,7 +266,7 @@ impl<S: Sums> Scan<'_, S> {
                 (threshold_test(coded, neighbours, way), left)
             }
         };
-        (Split { feature: column.feature as u32, test, last_left_code, gain }, left)
+        (Split { feature: column.feature as u32, test, last_left_codes, gain }, left)
     }
 }
 

@@ -236,6 +236,8 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
             }
         }
         drop(families);
+        // Node ids must not depend on which sibling has fewer rows: weights may stand for rows.
+        searched.sort_unstable_by_key(|entry| entry.0);
         for (id, depth, Found { split, left, .. }, histograms) in searched {
             let node = &mut self.nodes[id as usize];
             (node.left, node.histograms) = (left, histograms);
@@ -247,8 +249,6 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
                 split,
             });
         }
-        // Node ids must not depend on which sibling has fewer rows: weights may stand for rows.
-        found.sort_unstable_by_key(|planned| planned.id);
         (self.rng, self.room) = (rng, room);
         Ok(())
     }

@@ -50,7 +50,7 @@ pub fn shap_values(
     let (cpu, row_width) = (Cpu::current()?, trees.kinds().len() * trees.width());
     let fill = |block: &mut Block, rows: Range<usize>, output: &mut [f64]| {
         let n_rows = rows.len();
-        block.load(table, rows);
+        block.load(table, rows)?;
         let mut values = vec![[0.0; LANES]; n_rows.div_ceil(LANES) * row_width];
         for member in &trees.members()[range.clone()] {
             let mut walk = Walk::new(trees, member)?;

@@ -1,5 +1,7 @@
 //! Adding up rows by their bytes in several columns, with one look at each row.
 
+use super::add_parts;
+
 /// The most columns in one pass.
 pub const MAX_BYTE_COLUMNS: usize = 8;
 /// The extra cells keep the columns' first cells out of each other's cache sets.
@@ -43,7 +45,7 @@ impl<const PARTS: usize> ByteCells<PARTS> {
             for (cells, column) in layers[layer].iter_mut().zip(columns) {
                 // SAFETY: by the two assertions above.
                 let cell = &mut cells[usize::from(unsafe { *column.get_unchecked(row as usize) })];
-                *cell = std::array::from_fn(|part| cell[part] + added[part]);
+                *cell = add_parts(*cell, added);
             }
         }
     }
@@ -56,7 +58,7 @@ impl<const PARTS: usize> ByteCells<PARTS> {
         targets: impl Iterator<Item = &'a mut [f64; PARTS]>,
     ) {
         for (target, cell) in targets.zip(&mut self.0[layer][column]) {
-            *target = std::array::from_fn(|part| target[part] + cell[part]);
+            *target = add_parts(*target, *cell);
             *cell = [0.0; PARTS];
         }
     }

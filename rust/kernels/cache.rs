@@ -17,7 +17,7 @@ pub fn warm<T: Copy>(items: &[T], n_reads: usize) {
 
 /// Asks for `items[index]` without waiting for it. An index out of range does no harm.
 #[inline(always)]
-pub(super) fn prefetch<T>(items: &[T], index: usize) {
+pub fn prefetch<T>(items: &[T], index: usize) {
     let _address = items.as_ptr().wrapping_add(index);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing that the program can see, and never faults.
@@ -25,6 +25,14 @@ pub(super) fn prefetch<T>(items: &[T], index: usize) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
+}
+
+/// Asks for all of a few `items` without waiting for them.
+#[inline(always)]
+pub fn prefetch_all<T>(items: &[T]) {
+    let per_line = (LINE / size_of::<T>()).max(1);
+    (0..items.len().div_ceil(per_line)).for_each(|line| prefetch(items, line * per_line));
+    prefetch(items, items.len().wrapping_sub(1));
 }
 
 /// `len` default values. If they are many, Linux is asked for huge pages, which spare scattered

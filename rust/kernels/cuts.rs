@@ -45,6 +45,13 @@ pub trait Gain {
     fn gains<S: Simd>(&self, left: f64x8<S>, right: f64x8<S>, value: f64x8<S>) -> f64x8<S>;
 }
 
+/// The [`Gain::rounder`] that ties gains within about `2^-32` of a node's impurity.
+#[inline(always)]
+pub fn rounder_for(impurity: f64) -> f64 {
+    const EXPONENT_BITS: u64 = 0x7FF << 52;
+    f64::from_bits(impurity.to_bits() & EXPONENT_BITS) * f64::from(1 << 20)
+}
+
 /// The best of some cuts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cut {

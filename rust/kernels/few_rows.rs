@@ -1,128 +1,307 @@
-//! The best cut of a small node, from comparing all pairs of its rows.
+//! The best cuts of eight small nodes at once, one in each lane, from all pairs of their rows.
 //!
 //! Most nodes of a full tree are small, and there sorting, tallying and branching cost more than
-//! the arithmetic. Here each lane scores the cut just above one row, without a branch.
+//! the arithmetic. Here nothing branches, and no lane's result depends on another's.
 
 use fearless_simd::{dispatch, f64x8, i64x8, prelude::*};
 
 use super::Cpu;
+use super::cuts::rounder_for;
 
 /// The most rows.
-pub const FEW_ROWS: usize = 32;
-const LANES: usize = 8;
+pub const FEW_ROWS: usize = 64;
+/// The nodes that are searched together.
+pub const NODE_LANES: usize = 8;
+/// Stands for a missing row that goes right.
+const ABOVE_ALL: i64 = u32::MAX as i64;
+/// A class, a code and a row's place are ordered together as the parts of one integer.
+const CODE_SHIFT: u32 = FEW_ROWS.ilog2();
+const CLASS_UNIT: i64 = 1 << (CODE_SHIFT + u32::BITS);
 
-/// One column of a small node.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-pub struct FewCodes {
-    /// A code below `2^32` for each row. Any such codes may follow them.
-    pub codes: [i64; FEW_ROWS],
-    /// If given, the only cuts are after this code and after code 0.
-    pub only_cut: Option<u32>,
+/// One value for each node.
+pub type ByLane<T> = [T; NODE_LANES];
+type ByRow<T> = [ByLane<T>; FEW_ROWS];
+
+/// What a cut lowers.
+#[derive(Clone, Copy)]
+pub enum FewMeasure {
+    /// This multiple of the labels' squared error.
+    SquaredError(f64),
+    /// The Gini impurity of the labels as classes.
+    Gini,
 }
 
-/// A small node's rows, in groups.
-///
-/// A group's excess is the sum of its values on the left, less its mean times the left weight.
-/// A cut gains `scale × weight × Σ excess² / (left weight × right weight)`. That is the fall in
-/// squared error with one group, and in Gini impurity with a group for each class.
-#[derive(Default)]
+/// The rows of some nodes. A shorter node repeats one of its rows, with no weight.
+#[repr(C, align(64))]
 pub struct FewRows {
-    /// The rows' ids.
-    pub ids: Vec<u32>,
-    /// Their weights and values.
-    pub items: Vec<[f64; 2]>,
-    /// Where each group ends, and its mean.
-    pub groups: Vec<(usize, f64)>,
-    /// See above.
-    pub scale: f64,
+    /// Their weights.
+    pub weights: ByRow<f64>,
+    /// Their labels.
+    pub labels: ByRow<f64>,
+    /// Their codes in one column for each node, below `2^32 - 1`. Code 0 is missing.
+    pub codes: ByRow<i64>,
+    /// Each node's impurity times its weight, once it is weighed.
+    pub impurity: ByLane<f64>,
+    /// What each row adds to the left and to the right side of a cut.
+    terms: [ByRow<f64>; 2],
+    /// For each row, its class in units of `CLASS_UNIT`, and the weight of lower classes and of its own.
+    classes: ByRow<i64>,
+    class_weights: [ByRow<f64>; 2],
+    weight: ByLane<f64>,
+    mean: ByLane<f64>,
+    rounder: ByLane<f64>,
+    /// The rows in use.
+    pub n_rows: usize,
+    measure: FewMeasure,
+    /// What each side of a cut needs, above 0.
+    pub min_weight: f64,
+}
+
+/// The first cut of highest gain in each lane.
+#[derive(Clone, Copy)]
+pub struct FewCuts {
+    /// Its rounded gain, or minus infinity if there is no cut.
+    pub gain: ByLane<f64>,
+    /// The highest code on its left, or 0 if it parts missing from present rows.
+    pub below: ByLane<i64>,
+    /// The lowest code on its right.
+    pub above: ByLane<i64>,
+    /// A bit for each lane in which missing rows go right.
+    pub missing_goes_right: u64,
 }
 
 impl FewRows {
-    /// Empties it for another node.
-    #[inline]
-    pub fn restart(&mut self, scale: f64) {
-        self.ids.clear();
-        self.items.clear();
-        self.groups.clear();
-        self.scale = scale;
+    /// Room for the rows.
+    pub fn new(measure: FewMeasure) -> Box<Self> {
+        let (none, zeros) = ([0.0; NODE_LANES], [[0.0; NODE_LANES]; FEW_ROWS]);
+        Box::new(Self {
+            weights: [[1.0; NODE_LANES]; FEW_ROWS],
+            labels: zeros,
+            codes: [[0; NODE_LANES]; FEW_ROWS],
+            impurity: none,
+            terms: [zeros; 2],
+            classes: [[0; NODE_LANES]; FEW_ROWS],
+            class_weights: [zeros; 2],
+            weight: none,
+            mean: none,
+            rounder: none,
+            n_rows: 0,
+            measure,
+            min_weight: 1.0,
+        })
     }
-}
 
-/// The best cut of some columns.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FewCut {
-    /// The position of its column.
-    pub column: usize,
-    /// The highest code that goes left.
-    pub last_left: u32,
-    /// Its rounded gain.
-    pub gain: f64,
+    #[inline(always)]
+    fn weigh<S: Simd>(&mut self, simd: S) {
+        let (n_rows, zero) = (self.n_rows, f64x8::splat(simd, 0.0));
+        let load = |lanes: &ByLane<f64>| f64x8::load_array_ref(simd, lanes);
+        // Added in the order of a cut's left side, so that all rows leave exactly nothing.
+        let weight = self.weights[..n_rows].iter().fold(zero, |sum, own| sum + load(own));
+        let (mut sum, mut squares) = (zero, zero);
+        let impurity = if let FewMeasure::SquaredError(scale) = self.measure {
+            for row in 0..n_rows {
+                let label = load(&self.labels[row]) - load(&self.labels[0]);
+                let term = load(&self.weights[row]) * label;
+                term.store_array(&mut self.terms[0][row]);
+                (sum, squares) = (sum + term, squares + term * label);
+            }
+            (squares - sum * (sum / weight)).max(squares * f64::EPSILON) * scale
+        } else {
+            for (classes, labels) in self.classes.iter_mut().zip(&self.labels[..n_rows]) {
+                *classes = labels.map(|label| label as i64 * CLASS_UNIT);
+            }
+            for row in 0..n_rows {
+                let class = i64x8::load_array_ref(simd, &self.classes[row]);
+                let [lower, own] = self.weights_below(simd, &self.classes, [class, class + 1]);
+                lower.store_array(&mut self.class_weights[0][row]);
+                (own - lower).store_array(&mut self.class_weights[1][row]);
+                sum += load(&self.weights[row]) * (own - lower);
+            }
+            (weight - sum / weight).max(weight * f64::EPSILON)
+        };
+        (self.weight, self.mean) = (weight.to_array(), (sum / weight).to_array());
+        (self.impurity, self.rounder) = (impurity.to_array(), impurity.to_array().map(rounder_for));
+    }
+
+    /// For each bound, the weight of the rows whose key is below it.
+    #[inline(always)]
+    fn weights_below<S: Simd>(
+        &self,
+        simd: S,
+        keys: &ByRow<i64>,
+        bounds: [i64x8<S>; 2],
+    ) -> [f64x8<S>; 2] {
+        let mut sums = [f64x8::splat(simd, 0.0); 2];
+        for (key, weight) in keys.iter().zip(&self.weights[..self.n_rows]) {
+            let (key, weight) =
+                (i64x8::load_array_ref(simd, key), f64x8::load_array_ref(simd, weight));
+            for (sum, bound) in sums.iter_mut().zip(bounds) {
+                *sum = key.simd_lt(bound).select(*sum + weight, *sum);
+            }
+        }
+        sums
+    }
+
+    /// Gini impurity needs each side's squared class weights. They grow by one term with each row
+    /// that joins the side, in the order of the codes.
+    #[inline(always)]
+    fn set_class_terms<S: Simd>(&mut self, simd: S) {
+        let load = |lanes: &ByLane<f64>| f64x8::load_array_ref(simd, lanes);
+        for row in 0..self.n_rows {
+            let class = i64x8::load_array_ref(simd, &self.classes[row]) & -CLASS_UNIT;
+            let code = i64x8::load_array_ref(simd, &self.codes[row]) << CODE_SHIFT;
+            (class + code + row as i64).store_array(&mut self.classes[row]);
+        }
+        for first in (0..self.n_rows).step_by(2) {
+            let rows = [first, (first + 1).min(self.n_rows - 1)];
+            let keys = [0, 1].map(|turn| i64x8::load_array_ref(simd, &self.classes[rows[turn]]));
+            for (row, below) in rows.into_iter().zip(self.weights_below(simd, &self.classes, keys))
+            {
+                let (weight, earlier) =
+                    (load(&self.weights[row]), below - load(&self.class_weights[0][row]));
+                let later = load(&self.class_weights[1][row]) - earlier - weight;
+                (weight * (weight + earlier * 2.0)).store_array(&mut self.terms[0][row]);
+                (weight * (weight + later * 2.0)).store_array(&mut self.terms[1][row]);
+            }
+        }
+    }
+
+    /// The left weight and the gain, plus the rounder, of the cut after each of two codes.
+    #[inline(always)]
+    fn score<S: Simd, const IS_GINI: bool>(
+        &self,
+        simd: S,
+        cuts: [i64x8<S>; 2],
+    ) -> [[f64x8<S>; 2]; 2] {
+        let load = |lanes: &ByLane<f64>| f64x8::load_array_ref(simd, lanes);
+        let mut sums = [[f64x8::splat(simd, 0.0); 3]; 2];
+        for row in 0..self.n_rows.min(FEW_ROWS) {
+            let code = i64x8::load_array_ref(simd, &self.codes[row]);
+            for ([left, on_left, on_right], cut) in sums.iter_mut().zip(cuts) {
+                let is_left = code.simd_le(cut);
+                *left = is_left.select(*left + load(&self.weights[row]), *left);
+                *on_left = is_left.select(*on_left + load(&self.terms[0][row]), *on_left);
+                if IS_GINI {
+                    *on_right = is_left.select(*on_right, *on_right + load(&self.terms[1][row]));
+                }
+            }
+        }
+        let (weight, mean) = (load(&self.weight), load(&self.mean));
+        let mut scores = [[weight; 2]; 2];
+        for (score, [left, on_left, on_right]) in scores.iter_mut().zip(sums) {
+            let (right, excess) = (weight - left, on_left - left * mean);
+            let gain = match self.measure {
+                FewMeasure::SquaredError(scale) if !IS_GINI => {
+                    excess * excess / (left * right) * (weight * scale)
+                }
+                _ => (on_left * right + on_right * left) / (left * right) - mean,
+            };
+            let is_allowed = left.min(right).simd_ge(self.min_weight);
+            *score = [
+                left,
+                is_allowed
+                    .select(gain + load(&self.rounder), f64x8::splat(simd, f64::NEG_INFINITY)),
+            ];
+        }
+        scores
+    }
+
+    /// The best cut of the codes as they stand.
+    #[inline(always)]
+    fn cut<S: Simd, const IS_GINI: bool>(
+        &mut self,
+        simd: S,
+        only: Option<&ByLane<i64>>,
+    ) -> FewCuts {
+        if IS_GINI {
+            self.set_class_terms(simd);
+        }
+        let code = |row: usize| i64x8::load_array_ref(simd, &self.codes[row.min(self.n_rows - 1)]);
+        let zero = i64x8::splat(simd, 0);
+        let mut best = f64x8::splat(simd, f64::NEG_INFINITY);
+        let (mut below, mut left_weight) = (zero, best);
+        for first in (0..if only.is_some() { 1 } else { self.n_rows }).step_by(2) {
+            let cuts = match only {
+                Some(only) => [zero, i64x8::load_array_ref(simd, only)],
+                None => [code(first), code(first + 1)],
+            };
+            for (cut, [left, score]) in cuts.into_iter().zip(self.score::<S, IS_GINI>(simd, cuts)) {
+                let wins = score.simd_gt(best) | (score.simd_eq(best) & cut.simd_lt(below));
+                (best, below) = (wins.select(score, best), wins.select(cut, below));
+                left_weight = wins.select(left, left_weight);
+            }
+        }
+        let (mut above, mut lowest) = (zero + ABOVE_ALL, zero + ABOVE_ALL);
+        for row in 0..self.n_rows {
+            above = code(row).simd_gt(below).select(above.min(code(row)), above);
+            lowest = lowest.min(code(row));
+        }
+        // With no missing row to learn from, a later one follows the heavier child.
+        let is_lighter = (left_weight * 2.0).simd_lt(f64x8::load_array_ref(simd, &self.weight));
+        FewCuts {
+            gain: (best - f64x8::load_array_ref(simd, &self.rounder)).to_array(),
+            below: above.simd_eq(ABOVE_ALL).select(zero, below).to_array(),
+            above: above.to_array(),
+            missing_goes_right: (is_lighter & lowest.simd_gt(0)).to_bitmask(),
+        }
+    }
 }
 
 impl Cpu {
-    /// The first cut of highest gain with `min_weight > 0` on each side. See [`super::Gain`] for
-    /// the `rounder`. Without such a cut, the gain is minus infinity.
+    /// Prepares nodes whose weights and labels are filled in.
     #[inline]
-    pub fn best_of_few(
+    pub fn weigh_few(self, rows: &mut FewRows) {
+        dispatch!(self.0, simd => rows.weigh(simd));
+    }
+
+    /// The lowest and the highest code, missing aside. Without any, the highest is 0.
+    #[inline]
+    pub fn extremes_of_few(self, rows: &FewRows) -> [ByLane<i64>; 2] {
+        dispatch!(self.0, simd => {
+            let (mut low, mut high) = (i64x8::splat(simd, ABOVE_ALL), i64x8::splat(simd, 0));
+            for codes in &rows.codes[..rows.n_rows] {
+                let codes = i64x8::load_array_ref(simd, codes);
+                (low, high) = (codes.simd_gt(0).select(low.min(codes), low), high.max(codes));
+            }
+            [low.to_array(), high.to_array()]
+        })
+    }
+
+    /// Tries every cut of weighed nodes, or `only` those after these codes and after code 0.
+    /// If codes `may_miss`, it tries those rows on each side, and spoils the codes.
+    #[inline]
+    pub fn cut_few(
         self,
-        rows: &FewRows,
-        columns: &[FewCodes],
-        [min_weight, rounder]: [f64; 2],
-    ) -> FewCut {
-        dispatch!(self.0, simd => best_of_few(simd, rows, columns, min_weight, rounder))
-    }
-}
-
-#[inline(always)]
-fn best_of_few<S: Simd>(
-    simd: S,
-    rows: &FewRows,
-    columns: &[FewCodes],
-    min_weight: f64,
-    rounder: f64,
-) -> FewCut {
-    // Added in the lanes' order, so that a cut above all rows leaves exactly nothing on its right.
-    let weight = rows.items.iter().fold(0.0, |sum, item| sum + item[0]);
-    let (total, zero) = (f64x8::splat(simd, weight), f64x8::splat(simd, 0.0));
-    let forbidden = f64x8::splat(simd, f64::NEG_INFINITY);
-    // A tag is a column above a code, so the lowest one is the first cut.
-    let (mut best, mut best_tags) = (forbidden, i64x8::splat(simd, 0));
-    let mut sums = [std::mem::MaybeUninit::<f64x8<S>>::uninit(); FEW_ROWS];
-
-    for (column, FewCodes { codes, only_cut }) in (0i64..).zip(columns) {
-        let n_vectors = if only_cut.is_some() { 1 } else { rows.items.len().div_ceil(LANES) };
-        for own in &codes.as_chunks::<LANES>().0[..n_vectors] {
-            let own = match *only_cut {
-                Some(code) => i64x8::from_fn(simd, |lane| lane as i64 % 2) * i64::from(code),
-                None => i64x8::load_array_ref(simd, own),
-            };
-            let (mut left, mut start) = (zero, 0);
-            for (sum, &(end, _)) in sums.iter_mut().zip(&rows.groups) {
-                let sum = sum.write(zero);
-                for (&code, &[weight, value]) in codes[start..end].iter().zip(&rows.items[start..])
-                {
-                    let is_right = own.simd_lt(code);
-                    left = is_right.select(left, left + weight);
-                    *sum = is_right.select(*sum, *sum + value);
-                }
-                start = end;
+        rows: &mut FewRows,
+        only: Option<&ByLane<i64>>,
+        may_miss: bool,
+    ) -> FewCuts {
+        let cut = |rows: &mut FewRows| match rows.measure {
+            FewMeasure::Gini => dispatch!(self.0, simd => rows.cut::<_, true>(simd, only)),
+            FewMeasure::SquaredError(_) => {
+                dispatch!(self.0, simd => rows.cut::<_, false>(simd, only))
             }
-            let mut squares = zero;
-            for (sum, &(_, mean)) in sums.iter().zip(&rows.groups) {
-                // SAFETY: the loop above has written a sum for each group.
-                let excess = unsafe { sum.assume_init() } - left * mean;
-                squares += excess * excess;
+        };
+        let mut best = cut(rows);
+        if may_miss {
+            let codes = rows.codes[..rows.n_rows].as_flattened_mut();
+            self.vectorize(
+                #[inline(always)]
+                || {
+                    codes
+                        .iter_mut()
+                        .for_each(|code| *code = if *code == 0 { ABOVE_ALL } else { *code })
+                },
+            );
+            let other = cut(rows);
+            for lane in 0..NODE_LANES {
+                let wins = other.gain[lane] > best.gain[lane];
+                let from = *std::hint::select_unpredictable(wins, &&other, &&best);
+                (best.gain[lane], best.below[lane], best.above[lane]) =
+                    (from.gain[lane], from.below[lane], from.above[lane]);
+                best.missing_goes_right |= u64::from(wins) << lane;
             }
-            let right = total - left;
-            let gains = squares / (left * right) * (weight * rows.scale) + rounder;
-            let gains = left.min(right).simd_ge(min_weight).select(gains, forbidden);
-            let tags = own + (column << 32);
-            let wins = gains.simd_gt(best) | (gains.simd_eq(best) & tags.simd_lt(best_tags));
-            (best, best_tags) = (wins.select(gains, best), wins.select(tags, best_tags));
         }
+        best
     }
-    let score = best.reduce_max();
-    let tag = best.simd_eq(score).select(best_tags, i64x8::splat(simd, i64::MAX)).reduce_min();
-    FewCut { column: (tag >> 32) as usize, last_left: tag as u32, gain: score - rounder }
 }

@@ -87,3 +87,9 @@ pub fn lane_sums<T: Copy, const N: usize>(
     }
     totals
 }
+
+/// The sums of two short arrays, part by part.
+#[inline(always)]
+pub fn add_parts<const N: usize>(a: [f64; N], b: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|part| a[part] + b[part])
+}

@@ -10,7 +10,6 @@ mod cache;
 mod cpu;
 mod cuts;
 mod few_rows;
-mod few_slots;
 mod gather;
 mod histogram;
 mod lanes;
@@ -21,23 +20,25 @@ mod partition;
 mod route;
 mod screen;
 mod search;
+mod sides;
 mod slots;
 mod sums;
 
 pub use byte_cells::{ByteCells, MAX_BYTE_COLUMNS};
-pub use cache::{warm, with_huge_pages};
+pub use cache::{prefetch, prefetch_all, warm, with_huge_pages};
 pub use cpu::Cpu;
-pub use cuts::{Cut, Cuts, Gain};
-pub use few_rows::{FEW_ROWS, FewCodes, FewCut, FewRows};
-pub use few_slots::FEW_SLOTS;
+pub use cuts::{Cut, Cuts, Gain, rounder_for};
+pub use few_rows::{ByLane, FEW_ROWS, FewCuts, FewMeasure, FewRows, NODE_LANES};
 pub use gather::{CodeRange, RowSet};
 pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};
 pub use lanes::Lanes;
 pub use marks::{MAX_BYTE_LEVELS, Marks, RowList, WORD_ROWS};
-pub use math::{exp, lane_sums, ln};
+pub use math::{add_parts, exp, lane_sums, ln};
 pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes};
 pub use screen::{SCREEN_LANES, Screen};
 pub use search::SortedNumbers;
+pub use sides::Positions;
+pub use slots::MAX_SHORT;
 pub use sums::{Packed, Sums, Wide};
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Dividing a node's rows between its children.
 
+use std::hint::select_unpredictable;
+
 use fearless_simd::{dispatch, mask32x16, prelude::*, u8x16, u32x16};
 
 use super::Cpu;
@@ -62,7 +64,18 @@ fn finish(
         n_right += usize::from(goes_right(row));
     }
     let n_left = rows.len() - n_right;
-    rows[n_left..].copy_from_slice(&scratch[..n_right]);
+    if rows.len() <= LANES / 2 {
+        // A copy of unpredictable length would cost more than these few steps.
+        for (position, row) in rows.iter_mut().enumerate() {
+            *row = select_unpredictable(
+                position < n_left,
+                *row,
+                scratch[position.saturating_sub(n_left)],
+            );
+        }
+    } else {
+        rows[n_left..].copy_from_slice(&scratch[..n_right]);
+    }
     n_left
 }
 

@@ -1,8 +1,11 @@
 //! Mapping a node's codes to histogram slots, and a cut between slots back to codes.
 
-use fearless_simd::{dispatch, i32x8, prelude::*, u32x8};
+use fearless_simd::{dispatch, i32x8, prelude::*, u32x8, u64x8};
 
 use super::{Cpu, Lanes};
+
+/// Up to this many words are ranked faster by comparing all pairs than by sorting.
+pub const MAX_SHORT: usize = 128;
 
 impl Cpu {
     /// Puts code 0 in slot 0, and the codes from `low` up in runs of `2^shift` from slot 1.
@@ -17,6 +20,11 @@ impl Cpu {
     #[inline]
     pub fn count_lower(self, codes: &Lanes, slots: &mut Lanes) -> u32 {
         dispatch!(self.0, simd => count_lower(simd, codes, slots))
+    }
+
+    /// The rank of each of the first `len` words among their distinct values.
+    pub fn dense_ranks(self, words: &[u64; MAX_SHORT], len: usize) -> Vec<u8> {
+        dispatch!(self.0, simd => dense_ranks(simd, words, len))
     }
 
     /// The highest code in the slots up to `last_left`, and the lowest code in the others.
@@ -50,6 +58,29 @@ fn count_lower<S: Simd>(simd: S, codes: &Lanes, slots: &mut Lanes) -> u32 {
         highest = highest.max(lower);
     }
     highest.reduce_max() as u32
+}
+
+#[inline(always)]
+fn dense_ranks<S: Simd>(simd: S, words: &[u64; MAX_SHORT], len: usize) -> Vec<u8> {
+    let mut places = [[[0; 8]; 2]; MAX_SHORT / 16];
+    let blocks = words.as_chunks::<8>().0.as_chunks::<2>().0;
+    for (places, block) in places.iter_mut().zip(&blocks[..len.div_ceil(16)]) {
+        let mut lower = [u64x8::splat(simd, 0); 2];
+        for &other in &words[..len] {
+            for (lower, own) in lower.iter_mut().zip(block) {
+                *lower = u64x8::load_array_ref(simd, own).simd_gt(other).select(*lower + 1, *lower);
+            }
+        }
+        *places = [lower[0].to_array(), lower[1].to_array()];
+    }
+    // Equal words share a place and leave gaps after it, which are not counted.
+    let places = &places.as_flattened().as_flattened()[..len];
+    let taken = places.iter().fold(0u128, |taken, &place| taken | 1 << place);
+    let mut ranks = vec![0; len];
+    for (rank, &place) in ranks.iter_mut().zip(places) {
+        *rank = (taken & ((1 << place) - 1)).count_ones() as u8;
+    }
+    ranks
 }
 
 #[inline(always)]

@@ -118,43 +118,52 @@ proptest! {
     }
 
     #[test]
-    fn few_rows_find_the_first_best_fall_in_gini(mut rows in vec((0..3usize, 1..4u8, [0..6i64, 0..6]), 2..=FEW_ROWS)) {
-        rows.sort_by_key(|row| row.0);
-        let weights = |keep: &dyn Fn([i64; 2]) -> bool| {
-            let mut weights = [0.0; 3];
-            rows.iter().filter(|row| keep(row.2)).for_each(|row| weights[row.0] += f64::from(row.1));
-            weights
+    fn small_nodes_find_their_first_best_cuts(
+        nodes in vec(vec((0..3u8, 1..4u8, 0..6i64), 2..=20), NODE_LANES),
+        is_gini in any::<bool>(),
+    ) {
+        let impurity = |rows: &[&(u8, u8, i64)]| {
+            let apart = |a: u8, b: u8| if is_gini { f64::from(a != b) } else { f64::from(a.abs_diff(b)).powi(2) / 2.0 };
+            let pairs = rows.iter().flat_map(|a| rows.iter().map(|b| f64::from(a.1 * b.1) * apart(a.0, b.0)));
+            pairs.sum::<f64>() / rows.iter().map(|row| f64::from(row.1)).sum::<f64>()
         };
-        let gini = |w: [f64; 3]| w.iter().sum::<f64>() - w.iter().map(|w| w * w).sum::<f64>() / w.iter().sum::<f64>();
-        let all = weights(&|_| true);
-        let few = FewRows {
-            ids: Vec::new(),
-            items: rows.iter().map(|row| [row.1.into(); 2]).collect(),
-            groups: (0..3).map(|k| (rows.partition_point(|row| row.0 <= k), all[k] / all.iter().sum::<f64>())).collect(),
-            scale: 1.0,
-        };
-        let (mut columns, mut expected) = ([FewCodes::default(); 2], (f64::NEG_INFINITY, 0, 0));
-        for (column, own) in columns.iter_mut().enumerate() {
-            own.codes.iter_mut().zip(&rows).for_each(|(code, row)| *code = row.2[column]);
-            for code in 0..6 {
-                let gain = gini(all) - gini(weights(&|c| c[column] <= code)) - gini(weights(&|c| c[column] > code));
-                expected = if gain > expected.0 + 1e-9 { (gain, column, code as u32) } else { expected };
+        for cpu in cpus() {
+            let mut few = FewRows::new(if is_gini { FewMeasure::Gini } else { FewMeasure::SquaredError(1.0) });
+            few.n_rows = nodes.iter().map(Vec::len).max().unwrap();
+            for (lane, node) in nodes.iter().enumerate() {
+                for (place, row) in node.iter().cycle().take(few.n_rows).enumerate() {
+                    few.weights[place][lane] = if place < node.len() { row.1.into() } else { 0.0 };
+                    (few.labels[place][lane], few.codes[place][lane]) = (row.0.into(), row.2);
+                }
             }
-        }
-        for cut in cpus().map(|cpu| cpu.best_of_few(&few, &columns, [1.0, 1e7])) {
-            prop_assert!(cut.gain == expected.0 || (cut.gain - expected.0).abs() < 1e-7);
-            prop_assert!(cut.gain < 0.0 || (cut.column, cut.last_left) == (expected.1, expected.2));
+            cpu.weigh_few(&mut few);
+            let cuts = cpu.cut_few(&mut few, None, true);
+            for (lane, node) in nodes.iter().enumerate() {
+                let whole = impurity(&Vec::from_iter(node));
+                let mut expected = (f64::NEG_INFINITY, 0, false);
+                for (flips, code) in [false, true].into_iter().flat_map(|flips| (0..6).map(move |code| (flips, code))) {
+                    let (left, right): (Vec<_>, Vec<_>) = node.iter().partition(|row| if row.2 == 0 { !flips } else { row.2 <= code });
+                    let gain = whole - impurity(&left) - impurity(&right);
+                    expected = if gain > expected.0 + 1e-9 { (gain, code, flips) } else { expected };
+                }
+                prop_assert!((few.impurity[lane] - whole).abs() < 1e-9);
+                prop_assert!(cuts.gain[lane] == expected.0 || (cuts.gain[lane] - expected.0).abs() < 1e-7);
+                if expected.0 > 1e-7 {
+                    prop_assert_eq!(cuts.below[lane], expected.1);
+                    prop_assert!(node.iter().all(|row| row.2 > 0) || (cuts.missing_goes_right >> lane & 1 == 1) == expected.2);
+                }
+            }
         }
     }
 
     #[test]
-    fn few_slots_add_up_their_rows(rows in vec((0..3u32, 0..99u8), 0..50)) {
-        let (slots, pairs): (Vec<_>, Vec<_>) = rows.iter().map(|&(slot, x)| (slot, [1.0, x.into()])).unzip();
-        let mut expected = [[0.0; 2]; FEW_SLOTS];
-        for (&slot, pair) in slots.iter().zip(&pairs) {
-            (0..2).for_each(|part| expected[slot as usize][part] += pair[part]);
+    fn positions_are_those_within_the_range(codes in vec(0..9u32, 0..50), low in 0..5u32, high in 4..9u32) {
+        let expected = Vec::from_iter((0..).zip(&codes).filter(|(_, code)| (low..=high).contains(code)).map(|pair| pair.0));
+        for cpu in cpus() {
+            let mut found = Positions::default();
+            cpu.find_within(&codes, low..=high, &mut found);
+            prop_assert_eq!(found.as_slice(), &expected);
         }
-        prop_assert!(cpus().all(|cpu| cpu.sum_by_slot(&slots, &pairs) == expected));
     }
 
     #[test]

@@ -171,8 +171,8 @@ impl Trees {
             }
             for (position, member) in self.members[trees.clone()].iter().enumerate() {
                 control.check()?;
-                member.leaves.warm(n_rows);
                 let ids = block.leaf_ids(&member.tree);
+                member.leaves.warm(n_rows);
                 for (&id, row) in ids.iter().zip(output.chunks_mut(width)) {
                     record(position, member, id, row);
                 }

@@ -5,12 +5,15 @@ use std::ops::{Range, RangeInclusive};
 
 use crate::data::{Key, Matrix, Table};
 use crate::error::Result;
-use crate::kernels::warm;
+use crate::kernels::{Cpu, warm};
 use crate::memory::ensure_room;
 use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
-/// Rows in flight at once, so that one's wait for memory overlaps the others'.
+/// Rows in flight at once, so that one's wait for memory overlaps the others'. More would not
+/// stay in registers.
+const TRIPS: usize = 12;
+/// The same for trees that one row goes through.
 pub const LANES: usize = 8;
 /// Steps between looks at which rows have arrived.
 const STEPS: usize = 4;
@@ -33,20 +36,35 @@ impl Block {
         let bytes = table.n_rows().saturating_mul(table.kinds().len() * size_of::<Key>());
         ensure_room(bytes.saturating_add(bytes / 2 * rayon::current_num_threads()))?;
         let mut block = Self::default();
-        block.load(table, 0..table.n_rows());
+        block.load(table, 0..table.n_rows())?;
         Ok(block)
     }
 
     /// Replaces the contents with these rows of `table`.
-    pub fn load(&mut self, table: &Table, rows: Range<usize>) {
+    pub fn load(&mut self, table: &Table, rows: Range<usize>) -> Result<()> {
+        let cpu = Cpu::current()?;
+        self.n_features = table.kinds().len();
+        self.keys.resize(rows.len() * self.n_features, Key::MISSING);
+        self.leaves.resize(rows.len(), 0);
+        cpu.vectorize(
+            #[inline(always)]
+            || {
+                if table.read_rows(rows.clone(), &mut self.keys).is_none() {
+                    self.load_by_columns(table, rows);
+                }
+                self.has_missing =
+                    self.keys.iter().fold(false, |any, &key| any | (key == Key::MISSING));
+            },
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load_by_columns(&mut self, table: &Table, rows: Range<usize>) {
         // Short runs of rows keep both sides of this transposition in the cache.
         const RUN: usize = 128;
 
-        let n_features = table.kinds().len();
-        self.n_features = n_features;
-        self.keys.resize(rows.len() * n_features, Key::MISSING);
-        self.leaves.resize(rows.len(), 0);
-        let mut column = [Key::MISSING; RUN];
+        let (n_features, mut column) = (self.n_features, [Key::MISSING; RUN]);
         for (keys, start) in self.keys.chunks_mut(RUN * n_features).zip(rows.step_by(RUN)) {
             let run = start..start + keys.len() / n_features;
             table.warm(run.clone(), n_features);
@@ -57,7 +75,6 @@ impl Block {
                     .for_each(|(row, &key)| row[feature] = key);
             }
         }
-        self.has_missing = self.keys.contains(&Key::MISSING);
     }
 
     /// A block of just these of its rows.
@@ -162,9 +179,9 @@ fn descend<const CASES: Cases, R: Copy>(
     let (nodes, n_trips) = (tree.nodes(), leaves.len());
     // Lanes with nothing left to do repeat the last trip.
     let start = |trip: usize| start(trip.min(n_trips - 1));
-    let mut trips: [usize; LANES] = std::array::from_fn(|lane| lane);
+    let mut trips: [usize; TRIPS] = std::array::from_fn(|lane| lane);
     let mut ids = trips.map(|trip| start(trip).1);
-    let mut next_trip = LANES;
+    let mut next_trip = TRIPS;
     while trips.iter().any(|&trip| trip < n_trips) {
         let rows = trips.map(|trip| start(trip).0);
         for _ in 0..STEPS {
@@ -219,7 +236,7 @@ pub fn for_each_block<T: Clone + Default + Send>(
     let n_keys = (4 * n_nodes).clamp(*KEYS.start(), *KEYS.end());
     let longest = (n_keys / table.kinds().len()).clamp(LANES, MIN_LONGEST.max(n_nodes / 4));
     fill_by_rows((table.n_rows(), width), longest, |block: &mut Block, rows, output| {
-        block.load(table, rows);
+        block.load(table, rows)?;
         fill(block, output)
     })
 }

@@ -97,6 +97,7 @@ impl ColumnSearch<'_> {
             } else if bins.is_constant() {
                 heritage.constant.insert(feature);
             } else {
+                self.rng = heritage.split_rng(feature);
                 let found = self.offer_bytes(criterion, rows, (column, bins), best.gain);
                 self.keep(feature, found, best);
             }

@@ -1,13 +1,13 @@
 //! The steps that every kind of column shares: tally its slots, sweep them, keep the best cut.
 
 use super::bytes::ByteQueue;
-use super::few::FewSearch;
+use super::few::suits_lanes;
 use super::leaf_limits::LeafLimits;
 use super::slots::Slotted;
 use super::{Heritage, Problem, Split};
 use crate::criterion::{Bins, Criterion, Slots};
-use crate::data::FeatureKind;
-use crate::kernels::{Cpu, Cut, Cuts, RowSet};
+use crate::data::{CodedTable, FeatureKind};
+use crate::kernels::{Cpu, Cut, Cuts, Positions, RowSet, prefetch, rounder_for};
 use crate::rng::NodeRng;
 
 /// Where a column is parted.
@@ -57,6 +57,27 @@ impl Offer {
     pub fn is_none(&self) -> bool {
         self.gain == f64::NEG_INFINITY
     }
+
+    /// Asks for the values that its threshold will lie between.
+    #[inline]
+    pub fn prefetch(&self, table: &CodedTable) {
+        if let Division::Ordered {
+            parting: Parting::Between(below, above),
+            drawn_threshold: None,
+            ..
+        } = self.division
+        {
+            let keys = &table.columns[self.feature as usize].keys;
+            [below, above].into_iter().for_each(|code| prefetch(keys, code as usize));
+        }
+    }
+}
+
+/// The gain at which a node of this impurity need look no further.
+#[inline]
+pub(super) fn enough_gain(impurity: f64, min_impurity: f64) -> f64 {
+    let perfect = (impurity + rounder_for(impurity)) - rounder_for(impurity);
+    if impurity <= min_impurity { f64::NEG_INFINITY } else { perfect }
 }
 
 /// What one thread needs to search one column after another.
@@ -64,82 +85,85 @@ pub(super) struct ColumnSearch<'a> {
     pub problem: Problem<'a>,
     pub cpu: Cpu,
     pub limits: LeafLimits,
-    /// Draws random splits.
+    /// Draws the current column's random split.
     pub rng: NodeRng,
-    pub few: FewSearch,
+    /// The rows on one side of a random split, and the missing ones.
+    pub picked: &'a mut [Positions; 2],
     pub bytes: ByteQueue<'a>,
-    pub cuts: Cuts,
-    pub current: Box<Candidate>,
-    pub best: Box<Candidate>,
-    row_set: RowSet,
+    pub cuts: &'a mut Cuts,
+    pub current: &'a mut Candidate,
+    pub best: &'a mut Candidate,
+    row_set: &'a mut RowSet,
     has_row_set: bool,
 }
 
+/// The buffers of a [`ColumnSearch`].
+#[derive(Default)]
+pub(super) struct ColumnBuffers {
+    picked: [Positions; 2],
+    cuts: Cuts,
+    candidates: [Candidate; 2],
+    row_set: RowSet,
+}
+
 impl<'a> ColumnSearch<'a> {
-    pub fn new(problem: Problem<'a>) -> Self {
+    pub fn new(problem: Problem<'a>, buffers: &'a mut ColumnBuffers) -> Self {
+        let ColumnBuffers { picked, cuts, candidates: [current, best], row_set } = buffers;
         Self {
             problem,
             cpu: problem.cpu,
             limits: LeafLimits::new(problem.rules, problem.bag, problem.bag_weight),
             rng: NodeRng::of_node(0),
-            few: FewSearch::default(),
+            picked,
             bytes: ByteQueue::default(),
-            cuts: Cuts::default(),
-            current: Box::default(),
-            best: Box::default(),
-            row_set: RowSet::default(),
+            cuts,
+            current,
+            best,
+            row_set,
             has_row_set: false,
         }
     }
 
     /// Turns to another node.
     #[inline]
-    pub fn start(&mut self, criterion: &impl Criterion, rows: &[u32], rng: NodeRng) {
-        (self.rng, self.has_row_set) = (rng, false);
-        self.start_few(criterion, rows);
+    pub fn start(&mut self) {
+        self.has_row_set = false;
     }
 
-    /// Replaces `best` by any better offer of the `features`. Neighbours that suit the same quick
-    /// search go through it together, so that the first of equally good features still wins.
+    /// Replaces `best` by any better offer of the `features`. They take effect in order, so that
+    /// the first of equally good ones wins. Those that suit lanes may have a `known` best offer.
     #[inline]
     pub fn improve(
         &mut self,
         criterion: &mut impl Criterion,
         (rows, heritage): (&[u32], &mut Heritage),
-        features: &[u32],
+        (features, known): (&[u32], Option<&Offer>),
         best: &mut Offer,
     ) {
         for &feature in features {
             if heritage.constant.contains(feature) {
                 continue;
             }
-            let is_queued = if self.few.is_in_use {
-                self.queue_among_few(feature, heritage)
-            } else {
-                self.queue_bytes(feature, rows.len(), heritage)
-            };
-            if !is_queued || self.bytes.is_full() {
-                self.improve_by_queued(criterion, (rows, heritage), best);
-            }
-            if !is_queued {
-                self.improve_by_codes(criterion, (rows, heritage), feature, best);
+            match known.filter(|_| suits_lanes(&self.problem.table.columns[feature as usize])) {
+                Some(known) if known.feature == feature => {
+                    self.improve_by_bytes(criterion, (rows, heritage), best);
+                    if known.gain > best.gain {
+                        *best = *known;
+                    }
+                }
+                Some(_) => {}
+                None => {
+                    let is_queued = self.queue_bytes(feature, rows.len(), heritage);
+                    if !is_queued || self.bytes.is_full() {
+                        self.improve_by_bytes(criterion, (rows, heritage), best);
+                    }
+                    if !is_queued {
+                        self.improve_by_codes(criterion, (rows, heritage), feature, best);
+                    }
+                }
             }
         }
-        self.improve_by_queued(criterion, (rows, heritage), best);
-    }
-
-    #[inline]
-    fn improve_by_queued(
-        &mut self,
-        criterion: &mut impl Criterion,
-        node: (&[u32], &mut Heritage),
-        best: &mut Offer,
-    ) {
-        if self.few.is_in_use {
-            self.improve_among_few(criterion, best);
-        } else {
-            self.improve_by_bytes(criterion, node, best);
-        }
+        self.improve_by_bytes(criterion, (rows, heritage), best);
     }
 
     /// The search that suits any column: it collects the node's codes and gives each a slot.
@@ -151,13 +175,14 @@ impl<'a> ColumnSearch<'a> {
         best: &mut Offer,
     ) {
         if !std::mem::replace(&mut self.has_row_set, true) {
-            self.cpu.load_rows(rows, &mut self.row_set);
+            self.cpu.load_rows(rows, self.row_set);
         }
         let column = &self.problem.table.columns[feature as usize];
-        let range = column.gather(self.cpu, &self.row_set, &mut self.current.column.codes);
+        let range = column.gather(self.cpu, self.row_set, &mut self.current.column.codes);
         if range.is_constant() {
             return heritage.constant.insert(feature);
         }
+        self.rng = heritage.split_rng(feature);
         let found = if column.kind == FeatureKind::Ordered {
             self.offer_threshold(criterion, rows, (column, range), best.gain)
         } else {
@@ -197,24 +222,24 @@ impl<'a> ColumnSearch<'a> {
         bins: impl Bins,
         to_beat: f64,
     ) -> Option<Cut> {
-        criterion.sweep(bins.clone(), &mut self.cuts);
-        self.limits.restrict_sweep(bins, &mut self.cuts);
-        self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)
+        criterion.sweep(bins.clone(), self.cuts);
+        self.limits.restrict_sweep(bins, self.cuts);
+        self.cpu.best_cut(self.cuts, criterion, self.limits.min_weight, to_beat)
     }
 
     /// Turns the best column's offer into a test on real values.
-    #[inline]
+    #[inline(always)]
     pub fn split(&self, Offer { feature, gain, division }: Offer) -> Split {
         let column = &self.problem.table.columns[feature as usize];
-        let (test, last_left_code) = match division {
+        let (test, last_left_codes) = match division {
             Division::Ordered { parting, missing_goes_right, drawn_threshold } => {
                 self.threshold_test(column, parting, missing_goes_right, drawn_threshold)
             }
             Division::Levels { n_right, bin_of_code_0 } => {
-                (self.levels_test(column, n_right, bin_of_code_0), 0)
+                (self.levels_test(column, n_right, bin_of_code_0), 0..0)
             }
         };
-        Split { feature, test, last_left_code, gain }
+        Split { feature, test, last_left_codes, gain }
     }
 }
 
@@ -226,6 +251,6 @@ pub(super) fn tally(
     rows: &[u32],
     (slots, n_slots): (Slots, usize),
 ) {
-    criterion.tally(problem.cpu, slots, n_slots);
+    criterion.tally(slots, n_slots);
     limits.tally(problem.bag, rows, slots, n_slots);
 }

@@ -3,11 +3,11 @@
 use crate::rng::NodeRng;
 
 /// The features that a tree may use. Of two equally good ones, the first to be drawn wins.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct FeatureDraw {
     features: Vec<u32>,
-    /// How many a node tries. Unless it draws once, it goes on until one offers a split.
-    pub(super) per_split: usize,
+    /// How many a node tries.
+    per_split: usize,
     is_shuffled: bool,
     /// Where each drawn feature came from.
     origins: Vec<u32>,
@@ -19,36 +19,44 @@ impl FeatureDraw {
         Self { features, per_split, is_shuffled: true, origins: Vec::new() }
     }
 
-    /// From now on, a node tries just these features, in this order.
-    pub(super) fn fix(&mut self, features: &[u32]) {
-        self.origins.clear();
-        (self.per_split, self.is_shuffled) = (features.len(), false);
-        features.clone_into(&mut self.features);
+    /// Each node tries all of the features, in this order.
+    pub(super) fn in_order(features: &[u32]) -> Self {
+        Self { is_shuffled: false, ..Self::random(features.to_vec(), features.len()) }
     }
 
+    /// How many more the node has to try. Past its share, one that `draws_on` takes one at a time.
     #[inline]
-    pub(super) fn n_drawn(&self) -> usize {
-        self.origins.len()
+    pub(super) fn n_due(&self, draws_on: bool) -> usize {
+        let n_drawn = self.origins.len();
+        self.per_split
+            .saturating_sub(n_drawn)
+            .max(usize::from(draws_on & (n_drawn < self.features.len())))
     }
 
-    /// The next `count` features, or as many as are left.
+    /// One more feature, which must be due.
+    #[inline]
+    pub(super) fn next_one(&mut self, rng: &mut NodeRng) -> u32 {
+        let position = self.origins.len();
+        let skip = if self.is_shuffled { rng.below(self.features.len() - position) } else { 0 };
+        let feature = self.features[position + skip];
+        self.features.swap(position, position + skip);
+        self.origins.push((position + skip) as u32);
+        feature
+    }
+
+    /// The next `count` features, which must be due.
     #[inline]
     pub(super) fn next(&mut self, count: usize, rng: &mut NodeRng) -> &[u32] {
-        let n_features = self.features.len();
-        let drawn = self.n_drawn()..n_features.min(self.n_drawn() + count);
-        self.origins.extend(drawn.clone().map(|position| {
-            let skip = if self.is_shuffled { rng.below(n_features - position) } else { 0 };
-            self.features.swap(position, position + skip);
-            (position + skip) as u32
-        }));
-        &self.features[drawn]
+        let start = self.origins.len();
+        (0..count).for_each(|_| _ = self.next_one(rng));
+        &self.features[start..start + count]
     }
 
     /// Puts all features back, so that no node's draws depend on those of another.
     #[inline]
     pub(super) fn restart(&mut self) {
-        for (position, origin) in self.origins.drain(..).enumerate().rev() {
-            self.features.swap(position, origin as usize);
+        while let Some(origin) = self.origins.pop() {
+            self.features.swap(self.origins.len(), origin as usize);
         }
     }
 }

@@ -70,9 +70,9 @@ impl ColumnSearch<'_> {
     ) -> Option<Cut> {
         // The last level stays on the right: mirror images need no trying.
         let movable = &levels[..levels.len() - 1];
-        criterion.sweep_subsets(movable, &mut self.cuts);
-        self.limits.restrict_subsets(movable, &mut self.cuts);
-        let cut = self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)?;
+        criterion.sweep_subsets(movable, self.cuts);
+        self.limits.restrict_subsets(movable, self.cuts);
+        let cut = self.cpu.best_cut(self.cuts, criterion, self.limits.min_weight, to_beat)?;
         let n_left = move_to_front(levels, |index| cut.position >> index & 1 == 1);
         Some(Cut { position: n_left - 1, ..cut })
     }
@@ -89,10 +89,10 @@ impl ColumnSearch<'_> {
             n_left = move_to_front(levels, |_| self.rng.below(2) == 0);
         }
         let left = levels[..n_left].iter().copied();
-        criterion.sweep(left.clone(), &mut self.cuts);
-        self.limits.restrict_sweep(left, &mut self.cuts);
+        criterion.sweep(left.clone(), self.cuts);
+        self.limits.restrict_sweep(left, self.cuts);
         (0..n_left - 1).for_each(|position| self.cuts.forbid(position));
-        self.cpu.best_cut(&self.cuts, criterion, self.limits.min_weight, to_beat)
+        self.cpu.best_cut(self.cuts, criterion, self.limits.min_weight, to_beat)
     }
 
     /// The best column's test.

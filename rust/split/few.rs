@@ -1,132 +1,214 @@
-//! Searching several ordered columns of a small node at once.
+//! Searching the ordered columns of small nodes, several nodes at a time.
 
 use std::hint::select_unpredictable;
 
-use super::Heritage;
-use super::candidate::{ColumnSearch, Division, Offer, Parting};
-use super::ordered::draw_threshold;
-use crate::criterion::Criterion;
-use crate::data::{CodedColumn, FeatureKind, Key, with_codes};
-use crate::kernels::{FEW_ROWS, FewCodes, FewRows};
+use super::candidate::{Division, Offer, Parting, enough_gain};
+use super::drawn::draw_threshold;
+use super::leaf_limits::LeafLimits;
+use super::{FeatureDraw, Problem, Site};
+use crate::criterion::measure_for_few;
+use crate::data::{CodedColumn, Codes, FeatureKind, Key, Labels, with_codes};
+use crate::error::Result;
+use crate::kernels::{ByLane, FEW_ROWS, FewMeasure, FewRows, NODE_LANES};
+use crate::rng::NodeRng;
 
-/// Stands for a missing row that goes right.
-const ABOVE_ALL: i64 = u32::MAX as i64;
-
-/// The columns that wait to be searched.
-#[derive(Default)]
-pub(super) struct FewSearch {
-    /// Whether the node is one that `rows` can describe.
-    pub is_in_use: bool,
-    rows: FewRows,
-    queued: Vec<Queued>,
-    /// Those of the queued columns come first.
-    codes: Vec<FewCodes>,
+/// Whether [`FewSearch`] takes a column.
+#[inline]
+pub(super) fn suits_lanes(column: &CodedColumn) -> bool {
+    column.kind == FeatureKind::Ordered && !matches!(column.stored, Codes::Sparse(_))
 }
 
-#[derive(Clone, Copy)]
-struct Queued {
-    feature: u32,
-    missing_goes_right: bool,
-    drawn_threshold: Option<f64>,
+/// Gives each node of a group one lane or more, and each lane one drawn column after another.
+pub(super) struct FewSearch<'a> {
+    problem: Problem<'a>,
+    /// The largest node that it takes.
+    pub max_rows: usize,
+    rows: &'a mut FewRows,
+    ids: ByLane<[u32; FEW_ROWS]>,
+    /// Those of the current group come first.
+    pub nodes: Vec<SmallNode>,
 }
 
-impl ColumnSearch<'_> {
-    #[inline]
-    pub(super) fn start_few(&mut self, criterion: &impl Criterion, rows: &[u32]) {
-        let most = self.problem.rules.max_bins.map_or(FEW_ROWS, |bins| FEW_ROWS.min(bins as usize));
-        self.few.is_in_use = rows.len() <= most
-            && self.limits.go_by_weight()
-            && criterion.lay_out(rows, &mut self.few.rows);
+/// How far the search of one node has come.
+pub(super) struct SmallNode {
+    draw: FeatureDraw,
+    rng: NodeRng,
+    /// The gain past which it need not look.
+    enough: f64,
+    /// The best offer of the columns that suit lanes.
+    pub best: Offer,
+    /// Whether it drew any others.
+    pub has_others: bool,
+}
+
+impl<'a> FewSearch<'a> {
+    /// `None` if the settings need more than a cut's weights and squares.
+    pub fn new(
+        problem: Problem<'a>,
+        limits: &LeafLimits,
+        buffer: &'a mut Option<Box<FewRows>>,
+    ) -> Option<Self> {
+        let Problem { bag, rules, .. } = problem;
+        let measure = measure_for_few(&bag.target.labels, rules.impurity)
+            .filter(|_| limits.go_by_weight())?;
+        // The work grows with the square of the rows, except for one cut of a sum.
+        let affordable = match measure {
+            FewMeasure::SquaredError(_) if rules.random_splits => FEW_ROWS,
+            _ => 24,
+        };
+        let rows = buffer.get_or_insert_with(|| FewRows::new(measure));
+        rows.min_weight = limits.min_weight;
+        Some(Self {
+            problem,
+            max_rows: rules.max_bins.map_or(affordable, |bins| affordable.min(bins as usize)),
+            rows,
+            ids: [[0; FEW_ROWS]; NODE_LANES],
+            nodes: Vec::with_capacity(NODE_LANES),
+        })
     }
 
-    /// Takes on a feature for [`Self::improve_among_few`], if it can.
-    #[inline]
+    /// Searches the first of the sites at the positions `order`, which ascend in size, and as many
+    /// of the next as are worth padding to one length. Returns their number.
+    pub fn search(
+        &mut self,
+        rows: &[u32],
+        (sites, order): (&[Site], &[u32]),
+        draw: &FeatureDraw,
+    ) -> Result<usize> {
+        let sites = order.iter().take(NODE_LANES).map(|&position| &sites[position as usize]);
+        let first = sites.clone().next().expect("a site is left");
+        let shortest = first.rows.len();
+        let longest = self.max_rows.min(shortest + shortest / 2 + 4);
+        let mut group = [first; NODE_LANES];
+        let fitting = group.iter_mut().zip(sites.take_while(|site| site.rows.len() <= longest));
+        let n_nodes = fitting.map(|(place, site)| *place = site).count();
+        let (group, lanes_per_node) = (&group[..n_nodes], NODE_LANES / n_nodes);
+
+        self.load(rows, group, lanes_per_node);
+        while self.nodes.len() < n_nodes {
+            let (draw, rng) = (draw.clone(), NodeRng::of_node(0));
+            self.nodes.push(SmallNode {
+                draw,
+                rng,
+                enough: 0.0,
+                best: Offer::NONE,
+                has_others: false,
+            });
+        }
+        let impurities = self.rows.impurity.iter().step_by(lanes_per_node);
+        for ((node, site), &impurity) in self.nodes.iter_mut().zip(group).zip(impurities) {
+            node.enough = enough_gain(impurity, self.problem.min_impurity);
+            (node.rng, node.best, node.has_others) =
+                (site.heritage.feature_rng(), Offer::NONE, false);
+            node.draw.restart();
+        }
+        while self.try_more_columns(group, lanes_per_node) {
+            self.problem.control.check()?;
+        }
+        Ok(n_nodes)
+    }
+
+    fn load(&mut self, rows: &[u32], group: &[&Site], lanes_per_node: usize) {
+        let (Problem { bag, cpu, .. }, few) = (self.problem, &mut *self.rows);
+        few.n_rows = group[group.len() - 1].rows.len();
+        let lanes = group
+            .iter()
+            .flat_map(|site| std::iter::repeat_n(site.rows_among(rows), lanes_per_node));
+        for ((lane, ids), own) in self.ids.iter_mut().enumerate().zip(lanes) {
+            for (place, id) in ids[..few.n_rows].iter_mut().enumerate() {
+                *id = own[place.min(own.len() - 1)];
+                let bits = select_unpredictable(place < own.len(), bag.weight(*id).to_bits(), 0);
+                few.weights[place][lane] = f64::from_bits(bits);
+                few.labels[place][lane] = match &bag.target.labels {
+                    Labels::Numbers(numbers) => numbers[*id as usize],
+                    Labels::Classes { classes, .. } => classes[*id as usize].into(),
+                };
+            }
+        }
+        cpu.weigh_few(few);
+    }
+
+    /// Fills the lanes with columns and keeps any better cuts. False if no node needs more.
     #[allow(clippy::useless_conversion, reason = "one body serves every width")]
-    pub(super) fn queue_among_few(&mut self, feature: u32, heritage: &mut Heritage) -> bool {
-        let FewSearch { rows, queued, codes, .. } = &mut self.few;
-        let column = &self.problem.table.columns[feature as usize];
-        if column.kind != FeatureKind::Ordered {
+    fn try_more_columns(&mut self, group: &[&Site], lanes_per_node: usize) -> bool {
+        let (problem @ Problem { table, rules, cpu, .. }, few) = (&self.problem, &mut *self.rows);
+        // Each one's lane, node and feature.
+        let (mut trials, mut n_trials, mut may_miss) = ([(0, 0, 0); NODE_LANES], 0, false);
+        for (index, (node, site)) in self.nodes.iter_mut().zip(group).enumerate() {
+            for turn in 0..lanes_per_node {
+                let Some(feature) = node.next_feature(problem, site, turn > 0) else { break };
+                trials[n_trials] = ((index * lanes_per_node + turn) % NODE_LANES, index, feature);
+                n_trials += 1;
+            }
+        }
+        let trials = &trials[..n_trials];
+        if trials.is_empty() {
             return false;
         }
-        if codes.len() < queued.len() + 2 {
-            codes.resize(queued.len() + 2, FewCodes::default());
+        for &(lane, _, feature) in trials {
+            let column = &table.columns[feature as usize];
+            with_codes!(&column.stored, stored => {
+                let (stored, offset) = (stored.as_slice(), i64::from(column.offset));
+                for (codes, &row) in few.codes[..few.n_rows].iter_mut().zip(&self.ids[lane]) {
+                    codes[lane] = i64::from(stored[row as usize]) + offset;
+                }
+            }, _ => unreachable!("it does not suit lanes"));
+            may_miss |= column.offset == 0;
         }
-        let [own, mirrored, ..] = &mut codes[queued.len()..] else { unreachable!("there is room") };
-        let (codes, offset) = (&mut own.codes[..rows.ids.len()], i64::from(column.offset));
-        with_codes!(&column.stored, stored => {
-            for (code, &row) in codes.iter_mut().zip(&rows.ids) {
-                *code = i64::from(stored[row as usize]) + offset;
-            }
-        }, _ => return false);
 
-        let mut drawn_threshold = None;
-        if self.problem.rules.random_splits {
-            let (low, high) = extremes(codes);
-            if high == 0 || (low == high && offset > 0) {
-                heritage.constant.insert(feature);
-                return true;
+        let (mut thresholds, mut drawn_cuts) = ([None; NODE_LANES], [0; NODE_LANES]);
+        if rules.random_splits {
+            let [low, high] = cpu.extremes_of_few(few);
+            for &(lane, index, feature) in
+                trials.iter().filter(|trial| low[trial.0] < high[trial.0])
+            {
+                let (column, rng) =
+                    (&table.columns[feature as usize], group[index].heritage.split_rng(feature));
+                let threshold = draw_threshold(
+                    column,
+                    (low[lane] as u32, high[lane] as u32),
+                    rules.max_bins,
+                    rng,
+                );
+                let limit = Key::of_number(threshold);
+                let if_left = |codes: &ByLane<i64>| {
+                    select_unpredictable(column.keys[codes[lane] as usize] > limit, 0, codes[lane])
+                };
+                drawn_cuts[lane] = few.codes[..few.n_rows].iter().map(if_left).fold(0, i64::max);
+                thresholds[lane] = Some(threshold);
             }
-            let max_bins = self.problem.rules.max_bins;
-            drawn_threshold =
-                (low < high).then(|| draw_threshold(column, (low, high), max_bins, &mut self.rng));
-            own.only_cut =
-                Some(drawn_threshold.map_or(0, |threshold| last_left(codes, column, threshold)));
         }
-        queued.push(Queued { feature, missing_goes_right: false, drawn_threshold });
-        if offset == 0 {
-            for (mirrored, &code) in mirrored.codes.iter_mut().zip(&*codes) {
-                *mirrored = if code == 0 { ABOVE_ALL } else { code };
-            }
-            mirrored.only_cut = own.only_cut;
-            queued.push(Queued { feature, missing_goes_right: true, drawn_threshold });
+        let cuts = cpu.cut_few(few, rules.random_splits.then_some(&drawn_cuts), may_miss);
+        for &(lane, index, feature) in trials {
+            let division = Division::Ordered {
+                parting: Parting::Between(cuts.below[lane] as u32, cuts.above[lane] as u32),
+                missing_goes_right: cuts.missing_goes_right >> lane & 1 == 1,
+                drawn_threshold: thresholds[lane],
+            };
+            // Writing a worse offer to a spare place is quicker than a branch.
+            let (best, mut spare) = (&mut self.nodes[index].best, Offer::NONE);
+            let place = select_unpredictable(cuts.gain[lane] > best.gain, best, &mut spare);
+            *place = Offer { feature, gain: cuts.gain[lane], division };
         }
         true
     }
+}
 
-    /// Replaces `best` by any better offer of the queued features.
+impl SmallNode {
+    /// The next drawn column that suits lanes. It may already `await_offers` of some.
     #[inline]
-    pub(super) fn improve_among_few(&mut self, criterion: &impl Criterion, best: &mut Offer) {
-        let FewSearch { rows, queued, codes, .. } = &mut self.few;
-        if queued.is_empty() {
-            return;
-        }
-        let limits = [self.limits.min_weight, criterion.rounder()];
-        let cut = self.cpu.best_of_few(rows, &codes[..queued.len()], limits);
-        if cut.gain > best.gain {
-            let Queued { feature, mut missing_goes_right, drawn_threshold } = queued[cut.column];
-            let (mut above, mut left_weight, mut has_missing) = (u32::MAX, 0.0, false);
-            for (&code, item) in codes[cut.column].codes.iter().zip(&rows.items) {
-                let is_left = code as u32 <= cut.last_left;
-                above = above.min(select_unpredictable(is_left, u32::MAX, code as u32));
-                left_weight += f64::from(u8::from(is_left)) * item[0];
-                has_missing |= code == 0;
+    fn next_feature(&mut self, problem: &Problem, site: &Site, awaits_offers: bool) -> Option<u32> {
+        let may_draw_on = self.best.is_none() & !awaits_offers & !problem.rules.draws_once;
+        while (self.best.gain < self.enough) & (self.draw.n_due(may_draw_on & !self.has_others) > 0)
+        {
+            let feature = self.draw.next_one(&mut self.rng);
+            if !site.heritage.constant.contains(feature) {
+                if suits_lanes(&problem.table.columns[feature as usize]) {
+                    return Some(feature);
+                }
+                self.has_others = true;
             }
-            // With no missing row to learn from, a later one follows the heavier child.
-            missing_goes_right |= !has_missing & (left_weight < criterion.weight() / 2.0);
-            // Missing against present goes by the code 0, on whichever side rounding favoured.
-            let below = if above == u32::MAX { 0 } else { cut.last_left };
-            let parting = Parting::Between(below, above);
-            let division = Division::Ordered { parting, missing_goes_right, drawn_threshold };
-            *best = Offer { feature, gain: cut.gain, division };
         }
-        queued.clear();
+        None
     }
-}
-
-/// The lowest and the highest code, missing aside. Without any, both are 0.
-#[inline]
-fn extremes(codes: &[i64]) -> (u32, u32) {
-    let (below_low, high) = codes.iter().fold((u32::MAX, 0), |(below_low, high), &code| {
-        (below_low.min((code as u32).wrapping_sub(1)), high.max(code as u32))
-    });
-    (below_low.wrapping_add(1), high)
-}
-
-/// The highest of the codes whose value is at most `threshold`.
-#[inline]
-fn last_left(codes: &[i64], column: &CodedColumn, threshold: f64) -> u32 {
-    let limit = Key::of_number(threshold);
-    let if_left =
-        |&code: &i64| select_unpredictable(column.keys[code as usize] > limit, 0, code as u32);
-    codes.iter().map(if_left).fold(0, u32::max)
 }

@@ -3,6 +3,7 @@
 mod bytes;
 mod candidate;
 mod draw;
+mod drawn;
 mod factor;
 mod few;
 mod leaf_limits;
@@ -15,11 +16,13 @@ mod site;
 mod slots;
 mod threaded;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 pub use draw::FeatureDraw;
 pub(crate) use factor::levels_test;
-pub use node::{NodeSearch, Problem};
+pub use node::{NodeSearch, Problem, SearchBuffers};
 pub(crate) use ordered::threshold_test;
 pub use places::{Fork, Places};
 pub use rows::{BagRows, NodeRows};
@@ -59,8 +62,9 @@ pub struct Split {
     pub feature: u32,
     /// The test.
     pub test: Test,
-    /// For a threshold, a code that parts the node's rows as it does: those up to it go left.
-    pub last_left_code: u32,
+    /// For a threshold, codes that each part the node's rows as it does: those up to it go left.
+    /// One of them parts all other rows so too.
+    pub last_left_codes: Range<u32>,
     /// The fall in weighted impurity.
     pub gain: f64,
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::NodeRows;
 use super::rule::{Above, as_set, by_key};
 use crate::data::{CodedColumn, CodedTable, Codes, with_codes};
-use crate::kernels::{ByteTree, Cpu, Marks, RowList, WORD_ROWS};
+use crate::kernels::{ByteTree, Cpu, Marks, RowList, WORD_ROWS, add_parts};
 use crate::rng::Rng;
 use crate::tree::Tree;
 
@@ -28,7 +28,7 @@ impl<'a> Fork<'a> {
     pub fn new(table: &'a CodedTable, tree: &'a Tree, id: u32) -> Self {
         let node = tree.nodes()[id as usize];
         let column = &table.columns[node.feature()];
-        let above = Above::of_node(column, (tree, node), 0);
+        let above = Above::of_node(column, (tree, node), column.all_codes());
         let set = if above.is_none() { as_set(column, tree, node) } else { None };
         Self { id, tree, column, above, set, cpu: table.cpu }
     }
@@ -134,7 +134,7 @@ impl Places {
     pub fn divide(&mut self, fork: &Fork) {
         let ((count, mark), right) = (self.nodes[fork.id as usize], self.nodes.len() as u32 + 1);
         let n_right = if let Some(lists) = &mut self.lists {
-            lists.divide(fork.id, (fork.column, fork.cpu), (fork.tree, 0));
+            lists.divide(fork.id, (fork.column, fork.cpu), (fork.tree, fork.column.all_codes()));
             let rows = self.lists.as_ref().map_or(&[][..], |lists| lists.of(right));
             let is_drawn = |&&row: &&u32| self.is_drawn(row as usize - self.rows.start);
             (if self.draws_all() { rows.len() } else { rows.iter().filter(is_drawn).count() })
@@ -189,13 +189,12 @@ impl Places {
         marks: &[M],
         terms: impl Fn(usize) -> [f64; N],
     ) -> Vec<[f64; N]> {
-        let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|part| a[part] + b[part]);
         // The rows that are not drawn go to one more mark.
         let n_marks = self.nodes.len().div_ceil(2);
         let mut sums = vec![[[0.0; N]; TURNS]; n_marks + 1];
         let mut visit = |place: usize, mark: M, is_drawn: bool| {
             let turns = &mut sums[select_unpredictable(is_drawn, mark.into() as usize, n_marks)];
-            turns[place % TURNS] = add(turns[place % TURNS], terms(place));
+            turns[place % TURNS] = add_parts(turns[place % TURNS], terms(place));
         };
         let (whole, tail) = marks.as_chunks::<BYTE_ROWS>();
         for (byte, marks) in whole.iter().enumerate() {
@@ -210,7 +209,10 @@ impl Places {
         for (place, &mark) in (whole.len() * BYTE_ROWS..).zip(tail) {
             visit(place, mark, self.is_drawn(place));
         }
-        sums[..n_marks].iter().map(|turns| turns.iter().copied().fold([0.0; N], add)).collect()
+        sums[..n_marks]
+            .iter()
+            .map(|turns| turns.iter().copied().fold([0.0; N], add_parts))
+            .collect()
     }
 
     #[inline]

@@ -30,11 +30,30 @@ impl BagRows {
             let column = (&table.columns[split.feature as usize], table.cpu);
             self.learners.divide_searched(*id, column, split, tree);
             if self.passengers.range(*id).len() > MOST_LEFT_BEHIND {
-                self.passengers.divide(*id, column, (tree, split.last_left_code));
+                self.passengers.divide(*id, column, (tree, split.last_left_codes.clone()));
             } else {
                 self.passengers.ranges.extend([0..0, 0..0]);
             }
         }
+    }
+
+    /// Numbers the rows of a leaf from 0, the learners first, and returns their former ids.
+    pub fn renumber(&mut self, id: u32) -> Vec<u32> {
+        let former = [self.learners.of(id), self.passengers.of(id)].concat();
+        self.rows_mut(id).zip(0..).for_each(|(row, new)| *row = new);
+        former
+    }
+
+    /// Undoes [`Self::renumber`], however the node has been divided since.
+    pub fn restore(&mut self, id: u32, former: &[u32]) {
+        self.rows_mut(id).for_each(|row| *row = former[*row as usize]);
+    }
+
+    fn rows_mut(&mut self, id: u32) -> impl Iterator<Item = &mut u32> {
+        [&mut self.learners, &mut self.passengers].into_iter().flat_map(move |own| {
+            let Range { start, end } = own.range(id);
+            &mut own.rows[start as usize..end as usize]
+        })
     }
 }
 
@@ -60,7 +79,7 @@ impl NodeRows {
         self.restart(|rows| rows.extend(0..table.n_rows as u32));
         for id in tree.splits_in_order() {
             let column = &table.columns[tree.nodes()[id as usize].feature()];
-            self.divide(id, (column, table.cpu), (tree, 0));
+            self.divide(id, (column, table.cpu), (tree, column.all_codes()));
         }
     }
 
@@ -106,20 +125,20 @@ impl NodeRows {
     }
 
     /// Divides the rows of node `id`, the latest to be split, as prediction would.
-    /// A threshold is known to lie above the code `known_left`.
+    /// The last code that a threshold sends left is among the `candidates`.
     #[inline]
     pub(super) fn divide(
         &mut self,
         id: u32,
         (column, cpu): (&CodedColumn, Cpu),
-        (tree, known_left): (&Tree, u32),
+        (tree, candidates): (&Tree, Range<u32>),
     ) {
         let (n_rows, n_codes) = (self.range(id).len(), column.n_stored_codes());
         let node = tree.nodes()[id as usize];
         let goes_right = by_key(column, tree, node);
         // Asking about a few codes is cheaper than asking about many rows.
         if n_rows > 2 * n_codes.ilog2() as usize
-            && let Some(above) = Above::of_node(column, (tree, node), known_left)
+            && let Some(above) = Above::of_node(column, (tree, node), candidates)
         {
             self.divide_by(id, (column, cpu), move |stored| above.holds(stored));
         } else if n_codes <= 0x100 && n_rows > 2 * n_codes + 32 {
@@ -142,21 +161,22 @@ impl NodeRows {
         tree: &Tree,
     ) {
         let Test::Threshold { missing_goes_right, .. } = split.test else {
-            return self.divide(id, (column, cpu), (tree, 0));
+            return self.divide(id, (column, cpu), (tree, column.all_codes()));
         };
+        let last_left = split.last_left_codes.start;
         let above = |last_left, offset| {
             Above::new(last_left, missing_goes_right, offset).expect("a row goes left")
         };
         if let Some(Coarse { bytes, run }) = &column.coarse
             && self.range(id).len() >= COARSE_BUCKETS as usize
-            && split.last_left_code.is_multiple_of(*run)
+            && last_left.is_multiple_of(*run)
         {
-            let above = above(split.last_left_code / run, 0);
+            let above = above(last_left / run, 0);
             return self.divide_rows(id, |rows| {
                 cpu.partition_by(rows, bytes, |byte| above.holds(byte.into()))
             });
         }
-        let above = above(split.last_left_code, column.offset);
+        let above = above(last_left, column.offset);
         self.divide_by(id, (column, cpu), move |stored| above.holds(stored));
     }
 

@@ -1,8 +1,10 @@
 //! A node's test, restated for the stored codes of a column.
 
-use crate::data::{CodedColumn, FeatureKind, Key};
+use std::ops::Range;
+
+use crate::data::{CodedColumn, Key};
 use crate::kernels::MAX_BYTE_LEVELS;
-use crate::tree::{NUMBERS, Node, OR_FACTORS, OR_MISSING, Tree};
+use crate::tree::{Node, OR_FACTORS, OR_MISSING, Tree};
 
 /// Which stored codes go right: those that are above `last_left` once `nudge` is taken off.
 /// As with keys, taking 1 off wraps a missing row's 0 above every other code.
@@ -20,23 +22,16 @@ impl Above {
         Some(Self { nudge, last_left: last_left_code.checked_sub(offset + nudge)? })
     }
 
-    /// For any row of an ordered column, whose codes up to `known_left` go left.
+    /// For any row of an ordered column. The last code that goes left is among the `candidates`.
     #[inline]
     pub fn of_node(
         column: &CodedColumn,
         (tree, node): (&Tree, Node),
-        known_left: u32,
+        candidates: Range<u32>,
     ) -> Option<Self> {
-        let goes_left = |&key: &Key| !tree.sends_right::<NUMBERS>(node, key);
-        let keys = &Some(column).filter(|column| column.kind == FeatureKind::Ordered)?.keys;
-        // The threshold is mostly near, and a search of all keys would miss the cache many times.
-        let (keys, mut reach) = (&keys[known_left as usize + 1..], 1);
-        while keys.get(reach).is_some_and(goes_left) {
-            reach *= 8;
-        }
-        let more = keys[..reach.min(keys.len())].partition_point(goes_left) as u32;
+        let last_left = column.last_code_up_to(node.threshold_key()?, candidates);
         let missing_goes_right = tree.sends_right::<OR_MISSING>(node, Key::MISSING);
-        Self::new(known_left + more, missing_goes_right, column.offset)
+        Self::new(last_left, missing_goes_right, column.offset)
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ use crate::rng::NodeRng;
 use crate::tree::Tree;
 
 /// A leaf that is about to be searched.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Site {
     /// Its id.
     pub id: u32,
@@ -33,7 +33,37 @@ pub struct Heritage {
     pub(super) narrow: FeatureSet,
 }
 
+impl Heritage {
+    /// The stream that draws the node's features.
+    #[inline]
+    pub(super) fn feature_rng(&self) -> NodeRng {
+        NodeRng::of_node(self.seed)
+    }
+
+    /// The stream that draws a feature's random split, whichever search asks for it.
+    #[inline]
+    pub(super) fn split_rng(&self, feature: u32) -> NodeRng {
+        NodeRng::of_node(self.seed.rotate_left(32) ^ u64::from(feature))
+    }
+}
+
 impl Site {
+    /// The root of a tree of these rows.
+    pub fn root(rows: &BagRows, seed: u64) -> Self {
+        Self {
+            id: 0,
+            depth: 0,
+            rows: rows.learners.range(0),
+            heritage: Heritage { seed, ..Heritage::default() },
+        }
+    }
+
+    /// Its rows, out of all of the tree's.
+    #[inline]
+    pub(super) fn rows_among<'a>(&self, rows: &'a [u32]) -> &'a [u32] {
+        &rows[self.rows.start as usize..self.rows.end as usize]
+    }
+
     #[inline]
     pub(super) fn plan(&self, split: Split) -> Planned {
         let Self { id, depth, heritage, .. } = *self;
@@ -73,9 +103,9 @@ pub trait Search {
 /// Every loop over their rows then ends where the processor expects it to.
 pub(super) fn order_by_size(sites: &[Site], order: &mut Vec<u32>) {
     let class = |site: &Site| site.rows.len().min(FEW_ROWS + 1);
-    let mut starts = [0u32; FEW_ROWS + 3];
-    sites.iter().for_each(|site| starts[class(site) + 1] += 1);
-    (1..starts.len()).for_each(|class| starts[class] += starts[class - 1]);
+    let mut starts = [0u32; FEW_ROWS + 2];
+    sites.iter().for_each(|site| starts[class(site)] += 1);
+    starts.iter_mut().fold(0, |sum, start| sum + std::mem::replace(start, sum));
     let n_single = starts[2] as usize;
     order.resize(sites.len(), 0);
     for (position, site) in (0..).zip(sites) {
@@ -93,14 +123,23 @@ pub struct RowSplitter<'a, S> {
     pub rows: BagRows,
     /// The newest leaves, in the order of their ids.
     sites: Vec<Site>,
+    /// Leaves of these sizes are not searched, but set aside.
+    pub sizes_to_postpone: Range<usize>,
+    /// Those leaves.
+    pub postponed: Vec<Site>,
 }
 
 impl<'a, S> RowSplitter<'a, S> {
-    /// Starts with all `rows` in the root.
-    pub fn new(table: &'a CodedTable, search: S, rows: BagRows, seed: u64) -> Self {
-        let heritage = Heritage { seed, ..Heritage::default() };
-        let sites = vec![Site { id: 0, depth: 0, rows: rows.learners.range(0), heritage }];
-        Self { table, search, rows, sites }
+    /// Starts from one leaf.
+    pub fn new(table: &'a CodedTable, search: S, rows: BagRows, leaf: Site) -> Self {
+        Self {
+            table,
+            search,
+            rows,
+            sites: vec![leaf],
+            sizes_to_postpone: 0..0,
+            postponed: Vec::new(),
+        }
     }
 }
 
@@ -108,6 +147,10 @@ impl<S: Search> Splitter for RowSplitter<'_, S> {
     fn find(&mut self, leaves: &[(u32, u32)], found: &mut Vec<Planned>) -> Result<()> {
         if leaves.len() < self.sites.len() {
             self.sites.retain(|site| leaves.binary_search(&(site.id, site.depth)).is_ok());
+        }
+        if !self.sizes_to_postpone.is_empty() {
+            let is_postponed = |site: &mut Site| self.sizes_to_postpone.contains(&site.rows.len());
+            self.postponed.extend(self.sites.extract_if(.., is_postponed));
         }
         self.search.find(self.rows.learners.all(), &mut self.sites, found)
     }

@@ -56,6 +56,7 @@ impl Node {
         Self { operand: !u64::from(number), left: id, feature_and_flags: LEAF }
     }
 
+    #[inline(always)]
     pub(super) fn inner(feature: u32, test: &Test, left: u32, level_lists: &mut Vec<u32>) -> Self {
         let (operand, flags) = match test {
             Test::Threshold { threshold, missing_goes_right } => {
@@ -105,6 +106,12 @@ impl Node {
     #[inline]
     pub fn left(self) -> u32 {
         self.left
+    }
+
+    /// The highest key that goes left, unless the node splits a factor.
+    #[inline]
+    pub fn threshold_key(self) -> Option<Key> {
+        (!self.has(LEVEL_BITS)).then_some(Key(self.operand))
     }
 
     /// Whether a cell goes to the right child. `CASES` drops the code for what cannot occur.

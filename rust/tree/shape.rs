@@ -117,7 +117,7 @@ impl TreeBuilder {
     }
 
     /// Gives leaf `id` a test and two new leaves, and returns it as an inner node.
-    #[inline]
+    #[inline(always)]
     pub fn split(&mut self, id: u32, feature: u32, test: &Test) -> Node {
         let tree = &mut self.0;
         let left = i32::try_from(tree.nodes.len()).expect("the row limit bounds the nodes") as u32;

@@ -38,7 +38,9 @@ def as_classes(y: "pd.Series[Any]", dtype: object) -> tuple[NDArray[np.uint16], 
     """Each row's class, and the sorted labels in the `dtype` that the user's y had."""
     is_declared = isinstance(y.dtype, pd.CategoricalDtype)
     try:
-        codes, distinct = pd.factorize(y)
+        # Without its wrapper, a short column of numbers takes half the time.
+        is_plain = isinstance(y.dtype, np.dtype) and y.dtype.kind in "biuf"
+        codes, distinct = pd.factorize(y.to_numpy() if is_plain else y)
         labels = np.asarray(distinct)
         order = np.argsort(labels)
     except TypeError as error:
@@ -51,7 +53,8 @@ def as_classes(y: "pd.Series[Any]", dtype: object) -> tuple[NDArray[np.uint16], 
         labels = labels.astype(dtype)
 
     is_infinite = [is_number(label) and np.isinf(label) for label in labels[: MAX_CLASSES + 1]]
-    _refuse_unusable("y", (codes < 0) | np.isin(codes, np.flatnonzero(is_infinite)))
+    infinite = np.isin(codes, np.flatnonzero(is_infinite)) if any(is_infinite) else False
+    _refuse_unusable("y", (codes < 0) | infinite)
     if not is_declared:
         _refuse_unlikely_classes(labels, len(y))
     if len(labels) > MAX_CLASSES:
@@ -69,7 +72,7 @@ def as_known_classes(name: str, y: "pd.Series[Any]", classes: Array) -> NDArray[
 
 
 def _refuse_unusable(name: str, is_unusable: Array) -> None:
-    if n_rows := int(is_unusable.sum()):
+    if n_rows := int(np.count_nonzero(is_unusable)):
         raise ValueError(
             f"{name} is missing (NaN) or infinite in {count_of(n_rows, 'row')}, first at position "
             f"{is_unusable.argmax()}. Drop those rows or fill them in."
