@@ -3,7 +3,7 @@
 //! Most nodes of a full tree are small, and there sorting, tallying and branching cost more than
 //! the arithmetic. Here nothing branches, and no lane's result depends on another's.
 
-use fearless_simd::{dispatch, f64x8, i64x8, prelude::*};
+use fearless_simd::{dispatch, f64x8, i64x8, mask64x8, prelude::*};
 
 use super::Cpu;
 use super::cuts::rounder_for;
@@ -89,6 +89,20 @@ impl FewRows {
             measure,
             min_weight: 1.0,
         })
+    }
+
+    #[inline(always)]
+    fn spread<S: Simd>(&mut self, simd: S, lanes_per_node: usize) {
+        for first in (0..=NODE_LANES - lanes_per_node).step_by(lanes_per_node) {
+            let is_own = mask64x8::from_bitmask(simd, ((1 << lanes_per_node) - 1) << first);
+            for lanes in
+                self.weights[..self.n_rows].iter_mut().chain(&mut self.labels[..self.n_rows])
+            {
+                let spread = is_own
+                    .select(f64x8::splat(simd, lanes[first]), f64x8::load_array_ref(simd, lanes));
+                spread.store_array(lanes);
+            }
+        }
     }
 
     #[inline(always)]
@@ -248,10 +262,15 @@ impl FewRows {
 }
 
 impl Cpu {
-    /// Prepares nodes whose weights and labels are filled in.
+    /// Prepares nodes whose weights and labels are filled in, in the first of their lanes.
     #[inline]
-    pub fn weigh_few(self, rows: &mut FewRows) {
-        dispatch!(self.0, simd => rows.weigh(simd));
+    pub fn weigh_few(self, rows: &mut FewRows, lanes_per_node: usize) {
+        dispatch!(self.0, simd => {
+            if lanes_per_node > 1 {
+                rows.spread(simd, lanes_per_node);
+            }
+            rows.weigh(simd);
+        });
     }
 
     /// The lowest and the highest code, missing aside. Without any, the highest is 0.

@@ -136,7 +136,7 @@ proptest! {
                     (few.labels[place][lane], few.codes[place][lane]) = (row.0.into(), row.2);
                 }
             }
-            cpu.weigh_few(&mut few);
+            cpu.weigh_few(&mut few, 1);
             let cuts = cpu.cut_few(&mut few, None, true);
             for (lane, node) in nodes.iter().enumerate() {
                 let whole = impurity(&Vec::from_iter(node));

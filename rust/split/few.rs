@@ -111,21 +111,25 @@ impl<'a> FewSearch<'a> {
     fn load(&mut self, rows: &[u32], group: &[&Site], lanes_per_node: usize) {
         let (Problem { bag, cpu, .. }, few) = (self.problem, &mut *self.rows);
         few.n_rows = group[group.len() - 1].rows.len();
-        let lanes = group
-            .iter()
-            .flat_map(|site| std::iter::repeat_n(site.rows_among(rows), lanes_per_node));
-        for ((lane, ids), own) in self.ids.iter_mut().enumerate().zip(lanes) {
-            for (place, id) in ids[..few.n_rows].iter_mut().enumerate() {
+        for (index, (site, ids)) in group.iter().zip(&mut self.ids).enumerate() {
+            let (own, ids) = (site.rows_among(rows), &mut ids[..few.n_rows]);
+            let lane = index * lanes_per_node % NODE_LANES;
+            for (place, (id, weights)) in ids.iter_mut().zip(&mut few.weights).enumerate() {
                 *id = own[place.min(own.len() - 1)];
                 let bits = select_unpredictable(place < own.len(), bag.weight(*id).to_bits(), 0);
-                few.weights[place][lane] = f64::from_bits(bits);
-                few.labels[place][lane] = match &bag.target.labels {
-                    Labels::Numbers(numbers) => numbers[*id as usize],
-                    Labels::Classes { classes, .. } => classes[*id as usize].into(),
-                };
+                weights[lane] = f64::from_bits(bits);
+            }
+            let pairs = few.labels.iter_mut().zip(&*ids);
+            match &bag.target.labels {
+                Labels::Numbers(numbers) => {
+                    pairs.for_each(|(labels, &id)| labels[lane] = numbers[id as usize])
+                }
+                Labels::Classes { classes, .. } => {
+                    pairs.for_each(|(labels, &id)| labels[lane] = classes[id as usize].into())
+                }
             }
         }
-        cpu.weigh_few(few);
+        cpu.weigh_few(few, lanes_per_node);
     }
 
     /// Fills the lanes with columns and keeps any better cuts. False if no node needs more.
@@ -145,11 +149,11 @@ impl<'a> FewSearch<'a> {
         if trials.is_empty() {
             return false;
         }
-        for &(lane, _, feature) in trials {
+        for &(lane, index, feature) in trials {
             let column = &table.columns[feature as usize];
             with_codes!(&column.stored, stored => {
                 let (stored, offset) = (stored.as_slice(), i64::from(column.offset));
-                for (codes, &row) in few.codes[..few.n_rows].iter_mut().zip(&self.ids[lane]) {
+                for (codes, &row) in few.codes[..few.n_rows].iter_mut().zip(&self.ids[index]) {
                     codes[lane] = i64::from(stored[row as usize]) + offset;
                 }
             }, _ => unreachable!("it does not suit lanes"));

@@ -94,7 +94,7 @@ impl Search for NodeSearch<'_> {
             // Every position is written and only some are kept: a branch would often be mispredicted.
             let own = sites[order[turn] as usize].rows_among(rows);
             let is_small = own.len() <= max_rows;
-            let is_kept = problem.has_enough_draws(own) & (!is_small || problem.labels_differ(own));
+            let is_kept = problem.has_enough_draws(own) & (!is_small || problem.may_be_mixed(own));
             order[n_kept] = order[turn];
             n_kept += usize::from(is_kept);
             n_small += usize::from(is_kept & is_small);
@@ -133,16 +133,12 @@ impl Problem<'_> {
         rows.len() as u64 >= needed || self.bag.count(rows) >= needed
     }
 
+    /// Half of the small nodes of classes are pure, and would only waste lanes.
     #[inline]
-    fn labels_differ(&self, rows: &[u32]) -> bool {
-        fn differ<T: PartialEq>(labels: &[T], rows: &[u32]) -> bool {
-            let first = &labels[rows[0] as usize];
-            rows[1..].iter().fold(false, |any, &row| any | (labels[row as usize] != *first))
-        }
-        match &self.bag.target.labels {
-            Labels::Numbers(numbers) => differ(numbers, rows),
-            Labels::Classes { classes, .. } => differ(classes, rows),
-        }
+    fn may_be_mixed(&self, rows: &[u32]) -> bool {
+        let Labels::Classes { classes, .. } = &self.bag.target.labels else { return true };
+        let first = classes[rows[0] as usize];
+        rows[1..].iter().fold(false, |any, &row| any | (classes[row as usize] != first))
     }
 }
 

@@ -141,11 +141,15 @@ impl MeanLeaf {
     }
 }
 
-/// Regression leaves. The means stand apart, since prediction reads nothing else.
+/// Regression leaves. Most of a forest's memory is theirs, so they keep only what is not implied.
 #[derive(Clone)]
 pub struct MeanLeaves {
     means: Vec<f64>,
-    others: Vec<(u32, f64, f64)>,
+    counts: Vec<u32>,
+    /// Up to the last leaf whose weight is not its count.
+    weights: Vec<f64>,
+    /// Up to the last leaf that has any.
+    squared_errors: Vec<f64>,
 }
 
 impl MeanLeaves {
@@ -155,17 +159,35 @@ impl MeanLeaves {
     }
 
     /// All statistics of one leaf.
+    #[inline]
     pub fn get(&self, leaf: usize) -> MeanLeaf {
-        let (count, weight, squared_error) = self.others[leaf];
-        MeanLeaf { count, weight, mean: self.means[leaf], squared_error }
+        let (count, mean) = (self.counts[leaf], self.means[leaf]);
+        let weight = self.weights.get(leaf).map_or(count.into(), |&weight| weight);
+        MeanLeaf {
+            count,
+            weight,
+            mean,
+            squared_error: self.squared_errors.get(leaf).map_or(0.0, |&error| error),
+        }
     }
 }
 
 impl FromIterator<MeanLeaf> for MeanLeaves {
     fn from_iter<I: IntoIterator<Item = MeanLeaf>>(leaves: I) -> Self {
-        let parts = |leaf: MeanLeaf| (leaf.mean, (leaf.count, leaf.weight, leaf.squared_error));
-        let (means, others) = leaves.into_iter().map(parts).unzip();
-        Self { means, others }
+        let leaves = Vec::from_iter(leaves);
+        let up_to_last = |is_needed: fn(&MeanLeaf) -> bool| {
+            leaves[..leaves.iter().rposition(is_needed).map_or(0, |last| last + 1)].iter()
+        };
+        Self {
+            means: leaves.iter().map(|leaf| leaf.mean).collect(),
+            counts: leaves.iter().map(|leaf| leaf.count).collect(),
+            weights: up_to_last(|leaf| leaf.weight != f64::from(leaf.count))
+                .map(|leaf| leaf.weight)
+                .collect(),
+            squared_errors: up_to_last(|leaf| leaf.squared_error != 0.0)
+                .map(|leaf| leaf.squared_error)
+                .collect(),
+        }
     }
 }
 
