@@ -26,23 +26,23 @@ impl<S: Sums> Family<'_, S> {
         parent: Option<Vec<S>>,
         built: &mut [Vec<S>],
     ) -> Outcome<S> {
-        let mut build = |member: usize| {
-            if built[member].is_empty() {
-                task.build(&self.targets[member])
-            } else {
-                take(&mut built[member])
-            }
+        let [built_smaller, built_larger] = built else { unreachable!("a family has two places") };
+        let build = |target, built: &mut Vec<S>| {
+            if built.is_empty() { task.build(target) } else { take(built) }
         };
-        let smaller = build(0);
-        let mut outcome = [(task.scan(&self.targets[0], &smaller), smaller), (None, Vec::new())];
-        if let Some(target) = self.targets.get(1) {
+        let (smaller, ()) = task
+            .both(|| build(&self.targets[0], built_smaller), || task.foresee_noise(&self.targets));
+        let search_larger = || {
+            let Some(target) = self.targets.get(1) else { return Default::default() };
             let subtract = |mut parent: Vec<S>| {
-                task.subtract(&mut parent, &outcome[0].1);
+                task.subtract(&mut parent, &smaller);
                 parent
             };
-            let larger = parent.map_or_else(|| build(1), subtract);
-            outcome[1] = (task.scan(target, &larger), larger);
-        }
+            let larger = parent.map_or_else(|| build(target, built_larger), subtract);
+            (task.scan(target, &larger), larger)
+        };
+        let (found, larger) = task.both(|| task.scan(&self.targets[0], &smaller), search_larger);
+        let mut outcome = [(found, smaller), larger];
         if !self.keeps_histograms {
             task.problem
                 .workspace

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::TreeProblem;
 use super::newton::Newton;
 use crate::error::Result;
-use crate::kernels::{RowList, Sums};
+use crate::kernels::{RowList, Sums, for_each_ahead, prefetch};
 use crate::peers::{Peers, add_up};
 use crate::split::Places;
 
@@ -92,7 +92,13 @@ fn add_squares<S: Sums>(problem: &TreeProblem<S>, shards: &[Places], id: u32) ->
                 u128::from(size)
                     * u128::from(if repeats.is_some() { size / times(row).max(1) } else { size })
             };
-            *sum += rows().map(square).sum::<u128>();
+            let mut own = 0;
+            for_each_ahead(
+                list.as_slice(),
+                |later| prefetch(items, later),
+                |row| own += square(row),
+            );
+            *sum += own;
         }
         *sums.last_mut().expect("it ends with the rows") +=
             u128::from(rows().map(times).sum::<u64>());

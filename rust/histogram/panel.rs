@@ -39,32 +39,44 @@ pub(super) struct PanelColumn {
 }
 
 pub(super) enum Storage {
-    Dense(Vec<Block>),
+    /// The columns of bytes. Those after them have more codes, and are read where they are.
+    Dense { blocks: Vec<Block>, n_narrow: usize },
     /// Each row's bins.
     Sparse(SparseRows),
     /// One column of too many values for a histogram. Each node ranks those that it has.
     Loose,
-    /// Such a column with a histogram all the same: its nodes are large, or peers add to it.
-    Long,
 }
 
 impl Panel {
     /// About the additions that a row takes.
     pub(super) fn cells_per_row(&self) -> usize {
         match &self.storage {
-            Storage::Dense(blocks) => blocks.iter().map(|block| block.outlets.len()).sum(),
+            Storage::Dense { blocks, .. } => {
+                blocks.iter().map(|block| block.outlets.len()).sum::<usize>() + self.n_long()
+            }
             _ => self.columns.len(),
         }
     }
 
-    fn of_one(table: &CodedTable, feature: usize, storage: Storage) -> Self {
-        let n_codes = table.columns[feature].n_stored_codes();
-        let n_bins = if matches!(storage, Storage::Long) { padded(n_codes) } else { 0 };
-        Self {
-            columns: vec![PanelColumn { feature, bins: 0..n_bins, skipped: None }],
-            n_bins,
-            storage,
+    /// The number of columns that have bins, but more codes than a byte holds.
+    pub(super) fn n_long(&self) -> usize {
+        if let Storage::Dense { n_narrow, .. } = self.storage {
+            self.columns.len() - n_narrow
+        } else {
+            0
         }
+    }
+
+    fn loose(feature: usize) -> Self {
+        let columns = vec![PanelColumn { feature, bins: 0..0, skipped: None }];
+        Self { columns, n_bins: 0, storage: Storage::Loose }
+    }
+
+    /// Gives a dense panel a column of more codes than a byte holds, to share its lists of rows.
+    fn add_long(&mut self, table: &CodedTable, feature: usize) {
+        let bins = self.n_bins..self.n_bins + padded(table.columns[feature].n_stored_codes());
+        self.n_bins = bins.end;
+        self.columns.push(PanelColumn { feature, bins, skipped: None });
     }
 }
 
@@ -87,6 +99,11 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
         );
     }
 
+    let (long, loose): (Vec<_>, Vec<_>) = wide_features(table).partition(|&feature| {
+        let column = &table.columns[feature];
+        column.has_many_levels() && column.n_stored_codes() * MIN_ROWS_PER_LONG_BIN <= n_rows
+    });
+
     // Threads share the root by panels, so each gets as many.
     let (n_blocks, n_threads) =
         (dense.len().div_ceil(MAX_DENSE_COLUMNS), rayon::current_num_threads());
@@ -95,6 +112,11 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     dense.into_iter().enumerate().for_each(|(turn, bundle)| groups[turn % n_dense].push(bundle));
     let mut panels: Vec<Panel> = groups.par_iter().map(|group| dense_panel(group)).collect();
     drop(groups);
+    let n_hosts = n_dense.max(long.len().div_ceil(MAX_BLOCKS));
+    panels.resize_with(n_hosts, || dense_panel(&[]));
+    for (turn, feature) in long.into_iter().enumerate() {
+        panels[turn % n_hosts].add_long(table, feature);
+    }
 
     let (mut n_bins, mut n_cells) = (0, 0);
     let fits = |_: &Narrow, next: &Narrow| {
@@ -107,12 +129,7 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
     };
     let groups: Vec<&[Narrow]> = sparse.chunk_by(fits).collect();
     panels.par_extend(groups.into_par_iter().map(|group| sparse_panel(group, n_rows)));
-    panels.extend(wide_features(table).map(|feature| {
-        let column = &table.columns[feature];
-        let is_long =
-            column.has_many_levels() && column.n_stored_codes() * MIN_ROWS_PER_LONG_BIN <= n_rows;
-        Panel::of_one(table, feature, if is_long { Storage::Long } else { Storage::Loose })
-    }));
+    panels.extend(loose.into_iter().map(Panel::loose));
     panels
 }
 
@@ -120,7 +137,11 @@ pub fn panels(table: &CodedTable) -> Vec<Panel> {
 pub fn panels_for_peers(table: &CodedTable) -> Vec<Panel> {
     let narrow = (0..table.columns.len()).filter_map(|feature| Narrow::new(table, feature));
     let singles = Vec::from_iter(narrow.map(|column| Bundle::of(column, table.n_rows)));
-    let long = |feature: usize| Panel::of_one(table, feature, Storage::Long);
+    let long = |feature: usize| {
+        let mut panel = dense_panel(&[]);
+        panel.add_long(table, feature);
+        panel
+    };
     singles
         .chunks(MAX_DENSE_COLUMNS)
         .map(dense_panel)
@@ -173,7 +194,7 @@ fn dense_panel(bundles: &[Bundle]) -> Panel {
     let mut first_bins = columns.iter().map(|column| column.bins.start);
     let groups = even_shares(bundles, bundles.len().div_ceil(MAX_DENSE_COLUMNS));
     let blocks = groups.map(|group| Block::new(group, &mut first_bins)).collect();
-    Panel { columns, n_bins, storage: Storage::Dense(blocks) }
+    Panel { storage: Storage::Dense { blocks, n_narrow: columns.len() }, columns, n_bins }
 }
 
 fn sparse_panel(narrow: &[Narrow], n_rows: usize) -> Panel {

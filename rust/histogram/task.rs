@@ -9,7 +9,7 @@ use super::pool::Pool;
 use super::scan::{Found, Running, Scan, ScanBuffers};
 use super::{Panel, TreeProblem};
 use crate::data::with_codes;
-use crate::kernels::{DenseBins, RowList, RowSet, SCREEN_LANES, Sums};
+use crate::kernels::{DenseBins, RowList, RowSet, SCREEN_LANES, Sums, add_by_codes};
 use crate::parallel::ByThread;
 use crate::split::{Places, Slotted};
 
@@ -61,6 +61,23 @@ pub(super) struct Task<'a, S: Sums> {
 }
 
 impl<S: Sums> Task<'_, S> {
+    /// Does two things, side by side if the panel's long columns make each worth another thread.
+    #[inline]
+    pub fn both<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self.panel.n_long() > 0 { rayon::join(first, second) } else { (first(), second()) }
+    }
+
+    /// The scan of a long factor is all but sure to ask for this, and would do it on one thread.
+    pub fn foresee_noise(&self, targets: &[Target<S>]) {
+        if self.panel.n_long() > 0 && self.problem.peers.is_none() {
+            self.noise(&targets[0], 0);
+        }
+    }
+
     /// A node's running sums, outputs × bins. A loose panel has none.
     pub fn build(&self, target: &Target<S>) -> Vec<S> {
         let Panel { columns, n_bins, storage } = self.panel;
@@ -128,7 +145,7 @@ impl<S: Sums> Task<'_, S> {
         let (rows, TreeProblem { cpu, table, .. }) = (rows.as_slice(), self.problem);
         match &self.panel.storage {
             Storage::Sparse(lists) => lists.add(bins, items, rows),
-            Storage::Dense(blocks) => {
+            Storage::Dense { blocks, n_narrow } => {
                 for block in blocks {
                     dense.add((&block.bytes, block.outlets.len()), items, rows);
                     cpu.vectorize(
@@ -136,14 +153,14 @@ impl<S: Sums> Task<'_, S> {
                         || block.drain(dense, bins),
                     );
                 }
+                for column in &self.panel.columns[*n_narrow..] {
+                    let bins = &mut bins[column.bins.clone()];
+                    with_codes!(&table.columns[column.feature].stored, codes => {
+                        add_by_codes(bins, codes, items, rows);
+                    }, _ => unreachable!("a long column is dense"));
+                }
             }
-            Storage::Loose | Storage::Long => {
-                let column = &table.columns[self.panel.columns[0].feature];
-                with_codes!(&column.stored, codes => for &row in rows {
-                    let bin = &mut bins[codes[row as usize] as usize];
-                    *bin = *bin + items[row as usize];
-                }, _ => unreachable!("a long column is dense"));
-            }
+            Storage::Loose => unreachable!("it has no histogram"),
         }
     }
 

@@ -1,6 +1,21 @@
 //! Bringing data into the cache before it is needed.
 
 const LINE: usize = 64;
+/// How many rows ahead memory is asked for.
+pub(super) const AHEAD: usize = 48;
+
+/// Calls `visit` with each of `rows`, and `ask_for` with most of them some time before.
+#[inline(always)]
+pub fn for_each_ahead(rows: &[u32], ask_for: impl Fn(usize), mut visit: impl FnMut(usize)) {
+    let later = rows.get(AHEAD..).unwrap_or_default();
+    for (&row, &later) in rows.iter().zip(later) {
+        ask_for(later as usize);
+        visit(row as usize);
+    }
+    for &row in &rows[later.len()..] {
+        visit(row as usize);
+    }
+}
 
 /// Reads through `items` in order, if that is cheaper than `n_reads` scattered reads of them.
 #[inline]

@@ -1,14 +1,12 @@
 //! Adding up rows by bin, for several columns at a time.
 
 use super::Sums;
-use super::cache::prefetch;
+use super::cache::{AHEAD, for_each_ahead, prefetch};
 
 /// The histograms of this many columns of bytes fit the first-level cache.
 pub const MAX_DENSE_COLUMNS: usize = 16;
 /// The extra bins keep the columns' first bins out of each other's cache sets.
 const STRIDE: usize = 256 + 8;
-/// How many rows ahead memory is asked for.
-const AHEAD: usize = 48;
 
 /// Bins at fixed places, so that a byte needs neither an offset nor a bounds check.
 pub struct DenseBins<S>(Box<[[S; STRIDE]; MAX_DENSE_COLUMNS]>);
@@ -41,19 +39,20 @@ impl<S: Sums> DenseBins<S> {
         rows: &[u32],
     ) {
         let (bins, items) = (&mut *self.0, &items[..bytes.len()]);
-        let later = rows.get(AHEAD..).unwrap_or_default();
-        for (&row, &later) in rows.iter().zip(later) {
+        let ask_for = |later: usize| {
             // A row may straddle two lines.
-            prefetch(bytes, later as usize);
+            prefetch(bytes, later);
             if !WIDTH.is_power_of_two() {
-                prefetch(bytes.as_flattened(), later as usize * WIDTH + WIDTH - 1);
+                prefetch(bytes.as_flattened(), later * WIDTH + WIDTH - 1);
             }
-            prefetch(items, later as usize);
-            add_row(bins, &bytes[row as usize], items[row as usize]);
-        }
-        for &row in &rows[later.len()..] {
-            add_row(bins, &bytes[row as usize], items[row as usize]);
-        }
+            prefetch(items, later);
+        };
+        for_each_ahead(
+            rows,
+            ask_for,
+            #[inline(always)]
+            |row| add_row(bins, &bytes[row], items[row]),
+        );
     }
 
     /// The first `len` bins of one column. They must be cleared before it is used anew.
@@ -68,6 +67,25 @@ fn add_row<S: Sums>(bins: &mut [[S; STRIDE]], bytes: &[u8], item: S) {
     for (bins, &byte) in bins.iter_mut().zip(bytes) {
         bins[usize::from(byte)] = bins[usize::from(byte)] + item;
     }
+}
+
+/// Adds `items[row]` to the bin `codes[row]` for each of `rows`.
+#[inline(never)]
+pub fn add_by_codes<S: Sums, T: Copy + Into<u32>>(
+    bins: &mut [S],
+    codes: &[T],
+    items: &[S],
+    rows: &[u32],
+) {
+    let items = &items[..codes.len()];
+    for_each_ahead(
+        rows,
+        |later| prefetch(codes, later),
+        |row| {
+            let bin = &mut bins[codes[row].into() as usize];
+            *bin = *bin + items[row];
+        },
+    );
 }
 
 /// For each row, a list of bins.

@@ -25,12 +25,12 @@ mod slots;
 mod sums;
 
 pub use byte_cells::{ByteCells, MAX_BYTE_COLUMNS};
-pub use cache::{prefetch, prefetch_all, warm, with_huge_pages};
+pub use cache::{for_each_ahead, prefetch, prefetch_all, warm, with_huge_pages};
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain, rounder_for};
 pub use few_rows::{ByLane, FEW_ROWS, FewCuts, FewMeasure, FewRows, NODE_LANES};
 pub use gather::{CodeRange, RowSet};
-pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows};
+pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows, add_by_codes};
 pub use lanes::Lanes;
 pub use marks::{MAX_BYTE_LEVELS, Marks, RowList, WORD_ROWS};
 pub use math::{add_parts, exp, lane_sums, ln};

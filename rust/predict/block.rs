@@ -10,11 +10,10 @@ use crate::memory::ensure_room;
 use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
-/// Rows in flight at once, so that one's wait for memory overlaps the others'. More would not
-/// stay in registers.
-const TRIPS: usize = 12;
-/// The same for trees that one row goes through.
+/// Rows or trees in flight at once, so that one's wait for memory overlaps the others'.
 pub const LANES: usize = 8;
+/// Steps that only compare keys leave registers for this many.
+const PLAIN_LANES: usize = 12;
 /// Steps between looks at which rows have arrived.
 const STEPS: usize = 4;
 /// About how many cache lines of a deep tree a row is the first to need.
@@ -123,11 +122,11 @@ impl Block {
             return;
         }
         if tree.tests_factors() {
-            descend::<OR_FACTORS, _>(tree, start, key, leaves);
+            descend::<OR_FACTORS, LANES, _>(tree, start, key, leaves);
         } else if self.has_missing {
-            descend::<OR_MISSING, _>(tree, start, key, leaves);
+            descend::<OR_MISSING, PLAIN_LANES, _>(tree, start, key, leaves);
         } else {
-            descend::<NUMBERS, _>(tree, start, key, leaves);
+            descend::<NUMBERS, PLAIN_LANES, _>(tree, start, key, leaves);
         }
     }
 
@@ -159,18 +158,23 @@ pub fn finish_trips_in_place(
     match table.as_matrix().filter(|_| !tree.tests_factors()) {
         Some(Matrix::F32(cells)) => {
             let key = |row, feature| Key::of_number(cells[[row, feature]].into());
-            descend::<OR_MISSING, _>(tree, start, key, leaves);
+            descend::<OR_MISSING, LANES, _>(tree, start, key, leaves);
         }
         Some(Matrix::F64(cells)) => {
             let key = |row, feature| Key::of_number(cells[[row, feature]]);
-            descend::<OR_MISSING, _>(tree, start, key, leaves);
+            descend::<OR_MISSING, LANES, _>(tree, start, key, leaves);
         }
-        _ => descend::<OR_FACTORS, _>(tree, start, |row, feature| table.key(row, feature), leaves),
+        _ => descend::<OR_FACTORS, LANES, _>(
+            tree,
+            start,
+            |row, feature| table.key(row, feature),
+            leaves,
+        ),
     }
 }
 
 /// A lane whose row has arrived takes the next trip, so deep rows hold up no others.
-fn descend<const CASES: Cases, R: Copy>(
+fn descend<const CASES: Cases, const TRIPS: usize, R: Copy>(
     tree: &Tree,
     start: impl Fn(usize) -> (R, u32),
     key: impl Fn(R, usize) -> Key,
