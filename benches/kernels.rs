@@ -81,7 +81,7 @@ fn partition(bencher: Bencher, name: &str) {
         .counter(ItemsCount::new(N_ROWS))
         .with_inputs(|| Vec::from_iter(0..N_ROWS as u32))
         .bench_local_refs(|rows| {
-            cpu.partition(rows, &mut scratch, |row| column[row as usize] > 100)
+            cpu.partition_by((rows, &mut scratch), &column, |cell| cell > 100)
         });
 }
 

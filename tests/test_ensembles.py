@@ -164,6 +164,38 @@ def test_a_random_id_barely_changes_a_forests_error():
     assert model.fit(table.assign(id=ids), y).oob_.score("rmse") < 1.03 * plain
 
 
+def test_a_factor_of_a_few_rows_to_a_level_helps_a_forest():
+    rng = np.random.default_rng(0)
+    table, score = mixed_table(1500)
+    family = rng.integers(0, 900, len(table))
+    y = score / score.std() + rng.normal(size=900)[family] / 2 + rng.normal(size=len(table)) / 2
+    model = hb.RandomForestRegressor(200, random_state=0)
+    as_factor, as_number = (
+        model.fit(table.assign(family=column), y).oob_.score("mse")
+        for column in (pd.Categorical(family), family)
+    )
+    assert as_factor < 1.02 * as_number
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.RandomForestRegressor(2, min_samples_leaf=5, random_state=0),
+        hb.ExtraTreesClassifier(2, bootstrap=True, min_samples_leaf=5, random_state=0),
+    ],
+)
+def test_subtrees_grown_on_copies_of_a_tall_table_are_those_grown_in_place(model):
+    table, score = mixed_table(140_000)
+    y, weights = target_for(model, score), np.random.default_rng(0).uniform(1, 2, len(table))
+    copied = model.fit(table, y, weights).oob_.score()
+    nodes = model.to_frame().sort_values(["tree", "depth", "weight"])
+    # A limit on the leaves keeps a tree in place, even if it is never reached.
+    assert model.set_params(max_leaf_nodes=10**6).fit(table, y, weights).oob_.score() == copied
+    in_place = model.to_frame().sort_values(["tree", "depth", "weight"])
+    for name in "feature", "threshold", "n_samples":
+        pd.testing.assert_series_equal(nodes[name], in_place[name], check_index=False)
+
+
 @pytest.mark.parametrize("voting", ["soft", "hard"])
 def test_many_rows_get_the_answers_that_a_few_do_from_lopsided_trees(voting):
     table, score = mixed_table(30_000)

@@ -104,6 +104,24 @@ def test_dependence_is_the_mean_prediction_with_columns_overwritten(estimator):
     )
 
 
+def test_every_rows_dependence_on_an_unsorted_grid_is_its_prediction():
+    table = X.assign(years=np.random.default_rng(0).uniform(0.5, 2, len(X)))
+    model = small(hb.GradientBoostingRegressor, loss="poisson", exposure="years")
+    model.fit(table, np.exp(SCORE / 3).round())
+    grid = {"gappy": [0.7, np.nan, -1, 0.1, 0.7], "town": X["town"].unique()[::-3]}
+    curves = model.partial_dependence(table, list(grid), grid=grid, per_row=True)
+    rows = table.iloc[curves["row"]].assign(**{name: curves[name].to_numpy() for name in grid})
+    np.testing.assert_array_equal(curves["prediction"], model.predict(rows))
+
+
+def test_a_mean_dependence_taken_in_parts_counts_every_row_once():
+    table, score = mixed_table(3000)
+    model = small(hb.RandomForestRegressor).fit(table, score)
+    means = model.partial_dependence(table, ["size", "gappy"], grid_resolution=40)
+    for size, gappy, mean in means.to_numpy()[::397]:
+        assert mean == pytest.approx(model.predict(table.assign(size=size, gappy=gappy)).mean())
+
+
 @pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 8}, {"cp": 0.0005}])
 def test_quantiles_are_those_of_the_leaves_draws(settings):
     weights = np.random.default_rng(0).uniform(0.5, 2, len(X))

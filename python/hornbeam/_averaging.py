@@ -8,7 +8,7 @@ from hornbeam._data.training import TrainingSet
 from hornbeam._docs import setting
 from hornbeam._model import Model
 from hornbeam._progress import progress_bar
-from hornbeam._types import Floats, Job, Rows, Sampling
+from hornbeam._types import Floats, Job, Sampling
 
 CLASS_CRITERION = "'gini' or 'entropy'."
 NUMBER_CRITERION = "'squared_error'."
@@ -56,11 +56,9 @@ class AveragingModel(Model):
         with progress_bar(self.progress, n_trees, "tree") as report:
             return _native.fit_forest(data.cells, job, earlier, n_jobs, report)
 
-    def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
-        query = self._query(rows, n_estimators)
-        sums = self._fitted.native.sums(query)
-        if query[2] > 1:
-            sums /= query[2]
+    def _from_sums(self, sums: Floats, offsets: Floats | None, n_trees: int) -> Floats:
+        if n_trees > 1:
+            sums /= n_trees
         return sums
 
 

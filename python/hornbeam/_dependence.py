@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
-from hornbeam._data.cells import Columns, n_rows_of, with_columns
+from hornbeam._data.cells import Columns, n_rows_of, take_rows
 from hornbeam._data.columns import Encoding
 from hornbeam._fitted import Fitted
 from hornbeam._types import Array, Floats, Rows
 
+# A mean is taken in parts, so that its memory does not grow with rows times points.
+_OUTPUTS_AT_ONCE = 1 << 22
+
 
 def partial_dependence(
     fitted: Fitted,
-    predict: Callable[[Rows], Floats],
+    predict: Callable[[Rows, list[tuple[int, list[float]]]], Floats],
     rows: Rows,
     wanted: Any,
     *,
@@ -41,37 +44,39 @@ def partial_dependence(
     if given.keys() - set(features):
         raise ValueError("grid names a column that is not among features.")
 
-    axes = []
+    axes, labels = [], []
     for feature in features:
         name, encoding = schema.names[feature], schema.encoding(feature)
         if feature in given:
             shown = pd.Series(given[feature])
-            axes.append(list(zip(encoding.encode(name, shown), shown, strict=True)))
+            codes = encoding.encode(name, shown)
         else:
             codes = _typical(Columns(cells)[feature], encoding, resolution)
-            axes.append(list(zip(codes, encoding.decode(codes), strict=True)))
-    points = list(itertools.product(*axes))
+        axes.append((feature, [float(code) for code in codes]))
+        labels.append(shown if feature in given else encoding.decode(codes))
+    points = list(itertools.product(*labels))
     if not points:
         raise ValueError("grid is empty.")
 
-    def outputs_at(point: tuple[tuple[float, Any], ...]) -> Floats:
-        constant = {
-            f: np.broadcast_to(float(code), n_rows)
-            for f, (code, _) in zip(features, point, strict=True)
-        }
-        outputs = predict((with_columns(cells, constant), offsets))
-        return outputs if per_row else outputs.mean(axis=0, keepdims=True)
+    outcomes = ["prediction"] if fitted.classes is None else [f"proba_{c}" for c in fitted.classes]
+    if per_row:
+        outputs = predict(rows, axes).swapaxes(0, 1).reshape(-1, len(outcomes))
+    else:
+        length = max(1, _OUTPUTS_AT_ONCE // (len(points) * len(outcomes)))
+        outputs = np.zeros((len(points), len(outcomes)))
+        for part in (slice(first, first + length) for first in range(0, n_rows, length)):
+            own = take_rows(cells, part), None if offsets is None else offsets[part]
+            outputs += predict(own, axes).sum(axis=0)
+        outputs /= n_rows
 
     names = [schema.names[feature] for feature in features]
-    table = pd.DataFrame([[shown for _, shown in point] for point in points], columns=names)
+    table = pd.DataFrame(points, columns=names)
     if per_row:
         table = table.loc[table.index.repeat(n_rows)].reset_index(drop=True)
         table.insert(
             len(names), "row", np.tile(np.arange(n_rows), len(points)), allow_duplicates=True
         )
-    outcomes = ["prediction"] if fitted.classes is None else [f"proba_{c}" for c in fitted.classes]
-    values = pd.DataFrame(np.vstack([outputs_at(point) for point in points]), columns=outcomes)
-    table = pd.concat([table, values], axis="columns")
+    table = pd.concat([table, pd.DataFrame(outputs, columns=outcomes)], axis="columns")
     table.attrs = {
         "n_features": len(features),
         "per_row": per_row,

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, estimator_html_repr
 
 from hornbeam import _checks, _importance
 from hornbeam._data.arguments import read_column
+from hornbeam._data.cells import n_rows_of
 from hornbeam._data.table import as_native, as_table
 from hornbeam._data.training import TrainingSet, read_training_set
 from hornbeam._dependence import partial_dependence
@@ -139,7 +140,7 @@ class Model(BaseEstimator):
         per_row = _checks.flag("per_row", per_row)
         return partial_dependence(
             self._fitted,
-            self._outputs,
+            self._outputs_on_grid,
             self._rows(X),
             features,
             grid=grid,
@@ -232,7 +233,19 @@ class Model(BaseEstimator):
 
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         """Rows × classes of probabilities, or one column of predictions."""
+        query = self._query(rows, n_estimators)
+        return self._from_sums(self._fitted.native.sums(query), rows[1], query[2])
+
+    def _from_sums(self, sums: Floats, offsets: Floats | None, n_trees: int) -> Floats:
+        """The outputs that the sums of so many trees stand for. It may overwrite them."""
         raise NotImplementedError
+
+    def _outputs_on_grid(self, rows: Rows, axes: list[tuple[int, list[float]]]) -> Floats:
+        """Rows × points × outputs, with the features of `axes` set to each pairing of codes."""
+        query, n_rows = self._query(rows), n_rows_of(rows[0])
+        sums = self._fitted.native.sums_on_grid(query, axes)
+        offsets = None if rows[1] is None else rows[1].repeat(len(sums) // n_rows)
+        return self._from_sums(sums, offsets, query[2]).reshape(n_rows, len(sums) // n_rows, -1)
 
     def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
         """Parts of the trees' sums, and their base, on the scale of the raw prediction."""

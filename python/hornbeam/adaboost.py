@@ -104,10 +104,8 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
             len(base), -1 if len(base) else 1
         )
 
-    def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
-        return np.asarray(
-            softmax(self._fitted.native.sums(self._query(rows, n_estimators)), axis=1)
-        )
+    def _from_sums(self, sums: Floats, offsets: Floats | None, n_trees: int) -> Floats:
+        return np.asarray(softmax(sums, axis=1))
 
     def _staged_outputs(self, X: Any) -> Iterator[Floats]:
         return (softmax(votes, axis=1) for _, votes in self._staged_sums(self._rows(X)))

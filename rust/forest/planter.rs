@@ -6,7 +6,7 @@ use super::subtrees::{grow_drawn, records_for};
 use crate::data::{CodedTable, Labels, Records, Table, Target};
 use crate::error::Result;
 use crate::grow::{Order, grow};
-use crate::kernels::Cpu;
+use crate::kernels::{Cpu, partition};
 use crate::model::Member;
 use crate::parallel::{ByThread, Control};
 use crate::predict::finish_trips_in_place;
@@ -159,7 +159,7 @@ impl<'a> Planter<'a> {
         let (mut stops, all) = (passengers.stops(0..cells.n_rows()), rows.clone());
         let node = |id: u32| tree.nodes()[id as usize];
         let has_arrived = |row: u32| node(stops[row as usize]).is_leaf();
-        let mut ids = vec![0; self.cpu.partition(&mut rows, &mut Vec::new(), has_arrived)];
+        let mut ids = vec![0; partition(&mut rows, &mut Vec::new(), has_arrived)];
         for (ids, rows) in ids.chunks_mut(TRIPS_PER_RUN).zip(rows.chunks(TRIPS_PER_RUN)) {
             cells.prefetch_rows(&rows[..ids.len()]);
             let start = |trip: usize| (rows[trip] as usize, stops[rows[trip] as usize]);

@@ -34,6 +34,7 @@ pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows, add_by_codes};
 pub use lanes::Lanes;
 pub use marks::{MAX_BYTE_LEVELS, Marks, RowList, WORD_ROWS};
 pub use math::{add_parts, exp, lane_sums, ln};
+pub use partition::partition;
 pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes};
 pub use screen::{SCREEN_LANES, Screen};
 pub use search::SortedNumbers;

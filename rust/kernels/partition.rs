@@ -10,22 +10,21 @@ const LANES: usize = 16;
 /// The answers for a run of rows go through memory: packing them in registers takes longer.
 const RUN: usize = 16 * LANES;
 
-impl Cpu {
-    /// Moves the rows that go left to the front, keeping both sides in order, and counts them.
-    ///
-    /// Every row is written to both sides and only one cursor advances, so nothing branches.
-    /// `goes_right` sees the rows in order. Afterwards `scratch` begins with those that did.
-    #[inline]
-    pub fn partition(
-        self,
-        rows: &mut [u32],
-        scratch: &mut Vec<u32>,
-        mut goes_right: impl FnMut(u32) -> bool,
-    ) -> usize {
-        finish(rows, scratch, (0, 0), &mut goes_right)
-    }
+/// Moves the rows that go left to the front, keeping both sides in order, and counts them.
+///
+/// Every row is written to both sides and only one cursor advances, so nothing branches.
+/// `goes_right` sees the rows in order.
+#[inline]
+pub fn partition(
+    rows: &mut [u32],
+    scratch: &mut Vec<u32>,
+    goes_right: impl FnMut(u32) -> bool,
+) -> usize {
+    finish(rows, scratch, (0, 0), goes_right)
+}
 
-    /// As [`Self::partition`], for rows that go by their cells in a column.
+impl Cpu {
+    /// As [`partition`], for rows that go by their cells in a column.
     #[inline]
     pub fn partition_by<T: Copy + Default>(
         self,

@@ -241,7 +241,7 @@ proptest! {
         let (right, left): (Vec<u32>, Vec<u32>) = rows.iter().partition(|&row| row % 3 == 0);
         for (cpu, mut rows) in cpus().map(|cpu| (cpu, rows.clone())) {
             let (mut again, thirds) = (rows.clone(), Vec::from_iter((0..100u8).map(|row| row % 3)));
-            prop_assert_eq!(cpu.partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
+            prop_assert_eq!(partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
             prop_assert_eq!(cpu.partition_by((&mut again, &mut Vec::new()), &thirds, |cell| cell == 0), left.len());
             prop_assert_eq!(&again, &rows);
             prop_assert_eq!(rows, [&left[..], &right].concat());

@@ -16,7 +16,7 @@ use crate::data::Table;
 use crate::error::Result;
 use crate::forest::Forest;
 use crate::format::{self, Model};
-use crate::inspect;
+use crate::inspect::{self, Axis};
 use crate::model::Trees;
 use crate::parallel::Control;
 
@@ -83,6 +83,18 @@ impl PyModel {
 
     fn sums<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
         query.answer(py, self.0.trees(), Trees::sums, (self.width(), 1))
+    }
+
+    fn sums_on_grid<'py>(
+        &self,
+        py: Python<'py>,
+        query: Query,
+        axes: Vec<Axis>,
+    ) -> Output<'py, f64> {
+        let sums = |trees: &_, table: &Table, range, control: &_| {
+            inspect::sums_on_grid(trees, (table, &axes), range, control)
+        };
+        query.answer(py, self.0.trees(), sums, (self.width(), SLOW))
     }
 
     fn predict_trees<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {

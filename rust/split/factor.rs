@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Problem;
 use super::candidate::{ColumnSearch, Division};
 use crate::criterion::Criterion;
 use crate::data::{CodedColumn, FEW_LEVELS};
@@ -10,6 +11,10 @@ use crate::tree::Test;
 
 /// Up to this many levels, trying every subset is faster than sorting.
 const VERY_FEW_LEVELS: usize = 5;
+/// With fewer rows to a level, the order of their labels would learn them by heart in one split.
+/// In a random order, the factor gains little until a node is small, and then still keeps the rows
+/// of each level together.
+const MIN_ROWS_PER_LEVEL: f64 = 4.0;
 
 impl ColumnSearch<'_> {
     /// The best subset of the tallied `bins`, or a random one, if it beats `to_beat`.
@@ -24,25 +29,31 @@ impl ColumnSearch<'_> {
         levels.clear();
         levels.extend(bins.clone().filter(|&bin| !criterion.is_empty(bin)));
 
-        let is_random = self.problem.rules.random_splits;
-        let is_discounted =
-            self.problem.rules.discount_levels && column.has_many_levels() && !is_random;
-        let (charge, to_beat) = if is_discounted {
-            let weights_are_repeats = self.problem.weights_are_repeats;
+        let Problem { rules, table, weights_are_repeats, bag_weight, .. } = self.problem;
+        let is_wary = rules.discount_levels && column.has_many_levels() && !rules.random_splits;
+        let table_rows = if weights_are_repeats { bag_weight } else { table.n_rows as f64 };
+        let is_thin = is_wary && table_rows < MIN_ROWS_PER_LEVEL * column.n_values() as f64;
+        let (charge, to_beat) = if is_wary && !is_thin {
             let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };
             let charge = gain_by_chance(criterion, &levels, n_rows);
             (charge, to_beat.max(0.0) + charge)
         } else {
             (0.0, to_beat)
         };
+        let n_levels = levels.len();
         let order_suffices = criterion.order_is_optimal() && !self.limits.can_bind;
-        let best = if is_random {
+        let best = if rules.random_splits {
             self.draw_subset(criterion, &mut levels, to_beat)
-        } else if levels.len() <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS } {
+        } else if !is_thin && n_levels <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS }
+        {
             self.best_subset(criterion, &mut levels, to_beat)
         } else {
-            criterion.order_bins(&mut levels);
-            self.best_in_sweep(criterion, levels[..levels.len() - 1].iter().copied(), to_beat)
+            if is_thin {
+                self.rng.choose(&mut levels, n_levels);
+            } else {
+                criterion.order_bins(&mut levels);
+            }
+            self.best_in_sweep(criterion, levels[..n_levels - 1].iter().copied(), to_beat)
         };
 
         let offer = best.map(|cut| {

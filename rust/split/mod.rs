@@ -51,7 +51,7 @@ pub struct SplitRules {
     pub random_splits: bool,
     /// Whether a node is a leaf if its drawn features offer no split, rather than drawing on.
     pub draws_once: bool,
-    /// Whether a factor of many levels is charged for what they would gain by chance.
+    /// Whether a factor of many levels is kept from gaining by chance.
     pub discount_levels: bool,
 }
 

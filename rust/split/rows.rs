@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::rule::{Above, by_key};
 use super::{Planned, Split};
 use crate::data::{COARSE_BUCKETS, Coarse, CodedColumn, CodedTable, with_codes};
-use crate::kernels::Cpu;
+use crate::kernels::{Cpu, partition};
 use crate::tree::{Test, Tree};
 
 /// Up to this many passengers stay in a node when it is split; see [`NodeRows::stops`]. So few get
@@ -192,7 +192,7 @@ impl NodeRows {
             self.divide_rows(id, |rows| cpu.partition_by(rows, stored, |code| goes_right(code.into())));
         }, sparse => {
             let mut code_of = sparse.reader();
-            self.divide_rows(id, |(rows, scratch)| cpu.partition(rows, scratch, |row| goes_right(code_of(row))));
+            self.divide_rows(id, |(rows, scratch)| partition(rows, scratch, |row| goes_right(code_of(row))));
         });
     }
 

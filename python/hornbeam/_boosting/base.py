@@ -293,6 +293,9 @@ class GradientBoosting(Ensemble):
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], True)
 
+    def _from_sums(self, sums: Floats, offsets: Floats | None, n_trees: int) -> Floats:
+        return _native.boosted_from_sums(self._fitted.native, sums, offsets, True)
+
     def _scores(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], False)
 

@@ -1,0 +1,137 @@
+//! The trees' sums for each row at each point of a grid, on which one or two features are set.
+//!
+//! Rows and each feature's grid values go down a tree together, and a node divides only those that
+//! it asks about. A leaf then serves every pairing of what reaches it.
+
+use std::ops::Range;
+
+use crate::data::{Key, Table};
+use crate::error::{Result, ensure};
+use crate::kernels::partition;
+use crate::model::{Member, Trees};
+use crate::parallel::{Control, fill_by_rows};
+use crate::predict::Block;
+use crate::tree::OR_FACTORS;
+
+/// A block's sums and keys stay in the second-level cache.
+const WORDS_PER_BLOCK: usize = 1 << 16;
+/// The places of the lists that go down a tree: the rows, and then each axis.
+const ROWS: usize = 0;
+const LISTS: usize = 3;
+
+/// A feature, and the cells that it is set to.
+pub type Axis = (usize, Vec<f64>);
+
+/// Rows × points × [`Trees::width`]: what [`Trees::sums`] gives, to the bit, with the features of
+/// the `axes` overwritten. The last axis changes fastest.
+pub fn sums_on_grid(
+    trees: &Trees,
+    (table, axes): (&Table, &[Axis]),
+    range: Range<usize>,
+    control: &Control,
+) -> Result<Vec<f64>> {
+    trees.check(table, &range)?;
+    let is_sound = |(feature, cells): &Axis| *feature < trees.kinds().len() && !cells.is_empty();
+    ensure!(
+        (1..LISTS).contains(&axes.len()) && axes.iter().all(is_sound),
+        "a grid needs one or two features with values"
+    );
+    // A grid of one feature is a single line of a grid of two.
+    let mut grid = [(usize::MAX, vec![Key::MISSING]), (usize::MAX, Vec::new())];
+    for (own, (feature, cells)) in grid.iter_mut().rev().zip(axes.iter().rev()) {
+        *own = (*feature, cells.iter().map(|&cell| trees.kinds()[*feature].key(cell)).collect());
+    }
+    let (n_points, width) = (grid[0].1.len() * grid[1].1.len(), trees.width());
+    let per_row = n_points.saturating_mul(width);
+
+    let fill = |walk: &mut Walk, rows: Range<usize>, output: &mut [f64]| {
+        walk.block.load(table, rows.clone())?;
+        walk.sums.clear();
+        walk.sums.resize(output.len(), 0.0);
+        for member in &trees.members()[range.clone()] {
+            control.check()?;
+            walk.add_tree((trees, member), &grid, rows.len());
+        }
+        for (row, sums) in output.chunks_mut(per_row).zip(walk.sums.chunks(per_row)) {
+            for (index, sums) in sums.chunks(n_points).enumerate() {
+                row[index..].iter_mut().step_by(width).zip(sums).for_each(|(to, sum)| *to = *sum);
+            }
+        }
+        Ok(())
+    };
+    let longest = (WORDS_PER_BLOCK / per_row.saturating_add(trees.kinds().len())).max(1);
+    fill_by_rows((table.n_rows(), per_row), longest, fill)
+}
+
+#[derive(Default)]
+struct Walk {
+    block: Block,
+    /// Rows × outputs × points.
+    sums: Vec<f64>,
+    lists: [Vec<u32>; LISTS],
+    /// Nodes to visit, with the part of each list that reaches them.
+    waiting: Vec<(u32, [Range<usize>; LISTS])>,
+    scratch: Vec<u32>,
+    opinion: Vec<f64>,
+}
+
+impl Walk {
+    fn add_tree(
+        &mut self,
+        (trees, member): (&Trees, &Member),
+        grid: &[(usize, Vec<Key>); 2],
+        n_rows: usize,
+    ) {
+        let (tree, lengths) = (&member.tree, [n_rows, grid[0].1.len(), grid[1].1.len()]);
+        for (list, length) in self.lists.iter_mut().zip(lengths) {
+            list.clear();
+            list.extend(0..length as u32);
+        }
+        self.waiting.push((0, lengths.map(|length| 0..length)));
+        while let Some((id, parts)) = self.waiting.pop() {
+            let node = tree.nodes()[id as usize];
+            if node.is_leaf() {
+                self.opinion.resize(trees.width(), 0.0);
+                member.add_opinion(node.leaf_number(), trees.voting(), &mut self.opinion);
+                self.add_leaf(member.outputs(trees.width()), &parts);
+                continue;
+            }
+            let axis = grid.iter().position(|axis| axis.0 == node.feature());
+            let key = |item: u32| match axis {
+                Some(axis) => grid[axis].1[item as usize],
+                None => self.block.row(item as usize)[node.feature()],
+            };
+            let asked = axis.map_or(ROWS, |axis| axis + 1);
+            let Range { start, end } = parts[asked];
+            let goes_right = |item| tree.sends_right::<OR_FACTORS>(node, key(item));
+            let middle = start
+                + partition(&mut self.lists[asked][start..end], &mut self.scratch, goes_right);
+            for (child, part) in [(node.left(), start..middle), (node.left() + 1, middle..end)] {
+                if !part.is_empty() {
+                    let mut parts = parts.clone();
+                    parts[asked] = part;
+                    self.waiting.push((child, parts));
+                }
+            }
+        }
+    }
+
+    /// Moves the `opinion` to the sums of each row and point that reach its leaf.
+    fn add_leaf(&mut self, outputs: Range<usize>, parts: &[Range<usize>; LISTS]) {
+        let [rows, lines, places] = [0, 1, 2].map(|list| &self.lists[list][parts[list].clone()]);
+        let (n_lines, line_length, width) =
+            (self.lists[1].len(), self.lists[2].len(), self.opinion.len());
+        for output in outputs {
+            let value = std::mem::take(&mut self.opinion[output]);
+            for run in places.chunk_by(|a, b| a + 1 == *b).filter(|_| value != 0.0) {
+                for (&row, &line) in
+                    rows.iter().flat_map(|row| lines.iter().map(move |line| (row, line)))
+                {
+                    let line = (row as usize * width + output) * n_lines + line as usize;
+                    let sums = &mut self.sums[line * line_length + run[0] as usize..][..run.len()];
+                    sums.iter_mut().for_each(|sum| *sum += value);
+                }
+            }
+        }
+    }
+}
