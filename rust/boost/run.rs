@@ -238,7 +238,12 @@ impl Run {
             self.peers.as_ref(),
         )?;
         ensure!(
-            (0..self.sheet.width).all(|output| self.sheet.magnitudes(output).squares.is_finite()),
+            (0..self.sheet.width).all(|output| self
+                .sheet
+                .magnitudes(output)
+                .gradient
+                .powi(2)
+                .is_finite()),
             "the fit diverged; lower learning_rate"
         );
         Ok(())

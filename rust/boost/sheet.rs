@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::data::{Labels, Table, Target};
 use crate::error::{Result, ensure};
 use crate::histogram::Magnitudes;
-use crate::kernels::{Cpu, WORD_ROWS, lane_sums};
+use crate::kernels::{Cpu, WORD_ROWS};
 use crate::loss::Loss;
 use crate::memory::try_buffer;
 use crate::model::{Member, Trees};
@@ -55,7 +55,7 @@ pub(super) struct Shard {
     /// Outputs × rows, before weighting.
     derivatives: Vec<[f64; 2]>,
     /// Its part of [`Sheet::totals`].
-    totals: Vec<[f64; 3]>,
+    totals: Vec<f64>,
 }
 
 impl Shard {
@@ -103,7 +103,7 @@ pub(super) struct Sheet {
     pub shards: Vec<Shard>,
     pub total_weight: f64,
     /// The loss, the weight and the number of rows, and then each output's [`Magnitudes`].
-    totals: Vec<[f64; 3]>,
+    totals: Vec<f64>,
     losses: ByThread<Vec<f64>>,
 }
 
@@ -179,17 +179,17 @@ impl Sheet {
 
     /// The weighted mean loss, as of the last refresh.
     pub fn loss(&self) -> f64 {
-        self.totals[0][0] / self.totals[0][1]
+        self.totals[0] / self.totals[1]
     }
 
     /// The number of rows, with those of any peers.
     pub fn n_rows(&self) -> usize {
-        self.totals[0][2] as usize
+        self.totals[2] as usize
     }
 
     pub fn magnitudes(&self, output: usize) -> Magnitudes {
-        let [gradient, hessian, squares] = self.totals[1 + output];
-        Magnitudes { gradient, hessian, squares }
+        let [gradient, hessian] = self.totals[3..].as_chunks().0[output];
+        Magnitudes { gradient, hessian }
     }
 
     /// Lets `update` change each shard's scores, and evaluates the loss at them while they are in
@@ -204,38 +204,27 @@ impl Sheet {
         let Self { labels, weights, width, .. } = self;
         self.shards.par_iter_mut().enumerate().for_each(|(index, shard)| {
             update(index, shard);
-            let losses = &mut *self.losses.own();
-            let Shard { rows, scores, derivatives, .. } = shard;
-            losses.resize(rows.len(), 0.0);
-            loss.evaluate(cpu, (&labels[rows.clone()], scores), bends, (derivatives, losses));
+            let Shard { rows, scores, derivatives, totals } = shard;
+            let weights = weights.as_ref().map(|weights| &weights[rows.clone()]);
+            let own = (&labels[rows.clone()], weights, scores.as_slice());
+            let loss = loss.evaluate(cpu, own, bends, (derivatives, &mut self.losses.own()));
             if let Some(custom) = custom {
                 let own = &custom[rows.start * *width..rows.end * *width];
                 let by_output = (0..*width).flat_map(|output| own[output..].iter().step_by(*width));
                 derivatives.iter_mut().zip(by_output).for_each(|(pair, custom)| *pair = *custom);
             }
-            let weights = weights.as_ref().map(|weights| &weights[rows.clone()]);
-            shard.measure(cpu, losses, weights);
+            totals.clear();
+            totals.extend([loss, 0.0, 0.0]);
+            totals.extend(
+                derivatives.chunks(rows.len()).flat_map(|pairs| cpu.magnitudes(pairs, weights)),
+            );
         });
-        self.totals = vec![[0.0; 3]; 1 + self.width];
-        self.totals[0] = [0.0, self.total_weight, self.labels.len() as f64];
+        self.totals = vec![0.0, self.total_weight, self.labels.len() as f64];
+        self.totals.resize(3 + 2 * self.width, 0.0);
         for shard in &self.shards {
-            let parts = self.totals.as_flattened_mut().iter_mut().zip(shard.totals.as_flattened());
-            parts.for_each(|(total, part)| *total += part);
+            self.totals.iter_mut().zip(&shard.totals).for_each(|(total, part)| *total += part);
         }
-        add_up(peers, self.totals.as_flattened_mut())
-    }
-}
-
-impl Shard {
-    fn measure(&mut self, cpu: Cpu, losses: &[f64], weights: Option<&[f64]>) {
-        let loss = cpu.vectorize(
-            #[inline(always)]
-            || lane_sums(losses, weights, |loss, weight| [loss * weight]),
-        );
-        self.totals.clear();
-        self.totals.push([loss[0], 0.0, 0.0]);
-        let by_output = self.derivatives.chunks(losses.len());
-        self.totals.extend(by_output.map(|pairs| cpu.magnitudes(pairs, weights)));
+        add_up(peers, &mut self.totals)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::parallel::Control;
 /// A factor of up to this many levels has few: all their subsets can be tried, and trusted.
 pub const FEW_LEVELS: usize = 10;
 /// The keys that one thread holds while it codes a table, unless a single column has more.
-const MAX_KEYS_AT_ONCE: usize = 1 << 19;
+const MAX_KEYS_AT_ONCE: usize = 1 << 18;
 /// The rows read from one column before the next.
 const RUN: usize = 256;
 

@@ -9,8 +9,6 @@ pub struct Magnitudes {
     pub gradient: f64,
     /// Of the Hessians.
     pub hessian: f64,
-    /// Of the squared gradients.
-    pub squares: f64,
 }
 
 /// The units of one tree's fixed-point sums.

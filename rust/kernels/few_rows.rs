@@ -68,6 +68,8 @@ pub struct FewCuts {
     pub above: ByLane<i64>,
     /// A bit for each lane in which missing rows go right.
     pub missing_goes_right: u64,
+    /// A bit for each lane whose codes are all the same.
+    pub is_constant: u64,
 }
 
 impl FewRows {
@@ -245,10 +247,10 @@ impl FewRows {
                 left_weight = wins.select(left, left_weight);
             }
         }
-        let (mut above, mut lowest) = (zero + ABOVE_ALL, zero + ABOVE_ALL);
+        let (mut above, mut lowest, mut highest) = (zero + ABOVE_ALL, zero + ABOVE_ALL, zero);
         for row in 0..self.n_rows {
             above = code(row).simd_gt(below).select(above.min(code(row)), above);
-            lowest = lowest.min(code(row));
+            (lowest, highest) = (lowest.min(code(row)), highest.max(code(row)));
         }
         // With no missing row to learn from, a later one follows the heavier child.
         let is_lighter = (left_weight * 2.0).simd_lt(f64x8::load_array_ref(simd, &self.weight));
@@ -257,6 +259,7 @@ impl FewRows {
             below: above.simd_eq(ABOVE_ALL).select(zero, below).to_array(),
             above: above.to_array(),
             missing_goes_right: (is_lighter & lowest.simd_gt(0)).to_bitmask(),
+            is_constant: lowest.simd_eq(highest).to_bitmask(),
         }
     }
 }

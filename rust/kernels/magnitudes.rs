@@ -7,22 +7,22 @@ use super::Cpu;
 const LANES: usize = 8;
 
 impl Cpu {
-    /// The weighted sums of the gradients' absolute values, of the Hessians, and of the squared
-    /// gradients, added in the same order on every instruction set.
-    pub fn magnitudes(self, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 3] {
+    /// The weighted sums of the gradients' absolute values and of the Hessians, added in the same
+    /// order on every instruction set.
+    pub fn magnitudes(self, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 2] {
         dispatch!(self.0, simd => magnitudes(simd, pairs, weights))
     }
 }
 
 #[inline(always)]
-fn magnitudes<S: Simd>(simd: S, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 3] {
+fn magnitudes<S: Simd>(simd: S, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> [f64; 2] {
     let (whole, tail) = pairs.as_chunks::<LANES>();
     let (mut last, mut last_weights) = ([[[0.0; 2]; LANES]], [1.0; LANES]);
     last[0][..tail.len()].copy_from_slice(tail);
     if let Some(weights) = weights {
         last_weights[..tail.len()].copy_from_slice(&weights[whole.len() * LANES..]);
     }
-    let mut sums = [f64x8::splat(simd, 0.0); 3];
+    let mut sums = [f64x8::splat(simd, 0.0); 2];
     for (vectors, weights) in [(whole, weights), (&last, Some(&last_weights))] {
         for (index, pairs) in vectors.iter().enumerate() {
             let (first, second) = pairs.as_flattened().split_at(LANES);
@@ -32,7 +32,6 @@ fn magnitudes<S: Simd>(simd: S, pairs: &[[f64; 2]], weights: Option<&[f64]>) -> 
             let weight = f64x8::load_array_ref(simd, weight);
             sums[0] += weight * gradient.abs();
             sums[1] += weight * hessian;
-            sums[2] += weight * gradient * gradient;
         }
     }
     sums.map(|lanes| lanes.to_array().iter().sum())

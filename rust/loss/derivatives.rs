@@ -2,10 +2,8 @@
 
 use super::Loss;
 use super::link::two_probabilities;
-use crate::kernels::{Cpu, exp, ln};
+use crate::kernels::{Cpu, exp, lane_sums, ln};
 
-/// `-ln ε`. As in scikit-learn, a row's log loss is capped, so that one unseen class hides nothing.
-const MAX_LOG_LOSS: f64 = 36.043_653_389_117_15;
 /// Keeps a mean that has run away from overflowing the sums.
 const MAX_LOG_MEAN: f64 = 300.0;
 
@@ -14,11 +12,13 @@ struct Rows<'a> {
     labels: &'a [f64],
     scores: &'a [f64],
     derivatives: &'a mut [[f64; 2]],
+    /// For classes, the probability of each row's own stands for its loss.
     losses: &'a mut [f64],
 }
 
 impl Loss {
-    /// Fills `derivatives`, laid out as the outputs × rows of `scores`, and each row's loss.
+    /// Fills `derivatives`, laid out as the outputs × rows of `scores`, and returns the sum
+    /// of the rows' weighted losses.
     ///
     /// The loss is the one that people quote. Squared error and deviance are twice the function
     /// that is differentiated. Huber's loss bends at `bends[0]` for its derivatives, which follow
@@ -26,11 +26,12 @@ impl Loss {
     pub fn evaluate(
         self,
         cpu: Cpu,
-        (labels, scores): (&[f64], &[f64]),
+        (labels, weights, scores): (&[f64], Option<&[f64]>, &[f64]),
         bends: [f64; 2],
-        (derivatives, losses): (&mut [[f64; 2]], &mut [f64]),
-    ) {
-        let rows = Rows { labels, scores, derivatives, losses };
+        (derivatives, scratch): (&mut [[f64; 2]], &mut Vec<f64>),
+    ) -> f64 {
+        scratch.resize(labels.len(), 0.0);
+        let rows = Rows { labels, scores, derivatives, losses: scratch };
         cpu.vectorize(
             #[inline(always)]
             || match self {
@@ -48,7 +49,35 @@ impl Loss {
                 Self::Softmax => rows.softmax(),
             },
         );
+        cpu.vectorize(
+            #[inline(always)]
+            || match self {
+                Self::Logistic | Self::Softmax => log_loss(scratch, weights),
+                _ => lane_sums(scratch, weights, |loss, weight| [loss * weight])[0],
+            },
+        )
     }
+}
+
+/// From the probabilities of the rows' own classes, which it overwrites.
+#[inline(always)]
+fn log_loss(mut probabilities: &mut [f64], weights: Option<&[f64]>) -> f64 {
+    // One logarithm serves a product of up to 16 rows, which cannot underflow.
+    const HALVINGS: usize = 4;
+
+    for p in probabilities.iter_mut() {
+        // As in scikit-learn, a row's loss is capped, so that one unseen class hides nothing.
+        *p = if *p > f64::EPSILON { *p } else { f64::EPSILON };
+    }
+    for _ in 0..if weights.is_none() { HALVINGS } else { 0 } {
+        let (kept, folded) = probabilities.split_at_mut(probabilities.len().div_ceil(2));
+        kept.iter_mut().zip(folded).for_each(|(product, p)| *product *= *p);
+        probabilities = kept;
+    }
+    for p in probabilities.iter_mut() {
+        *p = 0.0 - ln(*p);
+    }
+    lane_sums(probabilities, weights, |loss, weight| [loss * weight])[0]
 }
 
 impl Rows<'_> {
@@ -102,9 +131,7 @@ impl Rows<'_> {
                     own[row] += p * y;
                 }
             }
-            for (loss, &own) in self.losses[run].iter_mut().zip(&own) {
-                *loss = at_most(-ln(own), MAX_LOG_LOSS);
-            }
+            self.losses[run.clone()].copy_from_slice(&own[..run.len()]);
         }
     }
 }
@@ -157,10 +184,8 @@ fn tweedie(y: f64, score: f64, power: f64) -> [f64; 3] {
 
 #[inline(always)]
 fn logistic(y: f64, score: f64) -> [f64; 3] {
-    let ([first, second], inverse_of_larger) = two_probabilities(score);
-    let against = if y > 0.0 { -score } else { score };
-    let loss = ln(inverse_of_larger) + if against > 0.0 { against } else { 0.0 };
-    [if y > 0.0 { -first } else { second }, first * second, at_most(loss, MAX_LOG_LOSS)]
+    let [first, second] = two_probabilities(score);
+    [if y > 0.0 { -first } else { second }, first * second, if y > 0.0 { second } else { first }]
 }
 
 #[cfg(test)]
@@ -169,9 +194,23 @@ mod tests {
 
     /// The derivatives and the loss of one row.
     fn row(loss: Loss, y: f64, scores: &[f64]) -> (Vec<[f64; 2]>, f64) {
-        let (mut pairs, mut value) = (vec![[0.0; 2]; scores.len()], [0.0]);
-        loss.evaluate(Cpu::current().unwrap(), (&[y], scores), [0.7; 2], (&mut pairs, &mut value));
-        (pairs, value[0])
+        let (mut pairs, cpu) = (vec![[0.0; 2]; scores.len()], Cpu::current().unwrap());
+        let value =
+            loss.evaluate(cpu, (&[y], None, scores), [0.7; 2], (&mut pairs, &mut Vec::new()));
+        (pairs, value)
+    }
+
+    #[test]
+    fn a_log_loss_is_the_capped_sum_of_its_rows() {
+        for n_rows in 1..70 {
+            let rows = Vec::from_iter(
+                (0..n_rows).map(|row| if row < 40 { 0.0 } else { 1.0 / row as f64 }),
+            );
+            let expected: f64 = rows.iter().map(|p| -p.max(f64::EPSILON).ln()).sum();
+            for weights in [None, Some(&[1.0; 70][..n_rows])] {
+                assert!((log_loss(&mut rows.clone(), weights) / expected - 1.0).abs() < 1e-14);
+            }
+        }
     }
 
     #[test]

@@ -30,7 +30,7 @@ impl Link {
                     Self::Logit => {
                         let mut pairs = vec![[0.0; 2]; scores.len()];
                         for (pair, &score) in pairs.iter_mut().zip(&scores) {
-                            *pair = two_probabilities(score).0;
+                            *pair = two_probabilities(score);
                         }
                         return pairs.into_flattened();
                     }
@@ -42,15 +42,15 @@ impl Link {
     }
 }
 
-/// The probabilities of two classes, each to full precision, and the inverse of the larger.
+/// The probabilities of two classes, each to full precision.
 #[inline(always)]
-pub(super) fn two_probabilities(log_odds: f64) -> ([f64; 2], f64) {
+pub(super) fn two_probabilities(log_odds: f64) -> [f64; 2] {
     let ratio = exp(-log_odds.abs());
     let larger = 1.0 / (1.0 + ratio);
     let smaller = ratio * larger;
     let first = if log_odds < 0.0 { larger } else { smaller };
     let second = if log_odds < 0.0 { smaller } else { larger };
-    ([first, second], 1.0 + ratio)
+    [first, second]
 }
 
 #[inline(always)]

@@ -237,7 +237,7 @@ pub fn for_each_block<T: Clone + Default + Send>(
     const MIN_LONGEST: usize = 4096;
 
     let n_nodes = typical.nodes().len();
-    let n_keys = (4 * n_nodes).clamp(*KEYS.start(), *KEYS.end());
+    let n_keys = (16 * n_nodes).clamp(*KEYS.start(), *KEYS.end());
     let longest = (n_keys / table.kinds().len()).clamp(LANES, MIN_LONGEST.max(n_nodes / 4));
     fill_by_rows((table.n_rows(), width), longest, |block: &mut Block, rows, output| {
         block.load(table, rows)?;

@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 use super::candidate::{Division, Offer, Parting, enough_gain};
 use super::drawn::draw_threshold;
 use super::leaf_limits::LeafLimits;
+use super::site::FeatureSet;
 use super::{FeatureDraw, Problem, Site};
 use crate::criterion::measure_for_few;
 use crate::data::{CodedColumn, Codes, FeatureKind, Key, Labels, with_codes};
@@ -39,6 +40,8 @@ pub(super) struct SmallNode {
     pub best: Offer,
     /// Whether it drew any others.
     pub has_others: bool,
+    /// The features that are known to have one value.
+    pub constant: FeatureSet,
 }
 
 impl<'a> FewSearch<'a> {
@@ -93,6 +96,7 @@ impl<'a> FewSearch<'a> {
                 enough: 0.0,
                 best: Offer::NONE,
                 has_others: false,
+                constant: FeatureSet::default(),
             });
         }
         let impurities = self.rows.impurity.iter().step_by(lanes_per_node);
@@ -100,6 +104,7 @@ impl<'a> FewSearch<'a> {
             node.enough = enough_gain(impurity, self.problem.min_impurity);
             (node.rng, node.best, node.has_others) =
                 (site.heritage.feature_rng(), Offer::NONE, false);
+            node.constant = site.heritage.constant;
             node.draw.restart();
         }
         while self.try_more_columns(group, lanes_per_node) {
@@ -138,9 +143,9 @@ impl<'a> FewSearch<'a> {
         let (problem @ Problem { table, rules, cpu, .. }, few) = (&self.problem, &mut *self.rows);
         // Each one's lane, node and feature.
         let (mut trials, mut n_trials, mut may_miss) = ([(0, 0, 0); NODE_LANES], 0, false);
-        for (index, (node, site)) in self.nodes.iter_mut().zip(group).enumerate() {
+        for (index, node) in self.nodes[..group.len()].iter_mut().enumerate() {
             for turn in 0..lanes_per_node {
-                let Some(feature) = node.next_feature(problem, site, turn > 0) else { break };
+                let Some(feature) = node.next_feature(problem, turn > 0) else { break };
                 trials[n_trials] = ((index * lanes_per_node + turn) % NODE_LANES, index, feature);
                 n_trials += 1;
             }
@@ -189,6 +194,7 @@ impl<'a> FewSearch<'a> {
                 missing_goes_right: cuts.missing_goes_right >> lane & 1 == 1,
                 drawn_threshold: thresholds[lane],
             };
+            self.nodes[index].constant.insert_if(feature, cuts.is_constant >> lane & 1 == 1);
             // Writing a worse offer to a spare place is quicker than a branch.
             let (best, mut spare) = (&mut self.nodes[index].best, Offer::NONE);
             let place = select_unpredictable(cuts.gain[lane] > best.gain, best, &mut spare);
@@ -199,14 +205,14 @@ impl<'a> FewSearch<'a> {
 }
 
 impl SmallNode {
-    /// The next drawn column that suits lanes. It may already `await_offers` of some.
+    /// The next drawn column that suits lanes. It does not draw on while it `awaits_offers`.
     #[inline]
-    fn next_feature(&mut self, problem: &Problem, site: &Site, awaits_offers: bool) -> Option<u32> {
+    fn next_feature(&mut self, problem: &Problem, awaits_offers: bool) -> Option<u32> {
         let may_draw_on = self.best.is_none() & !awaits_offers & !problem.rules.draws_once;
         while (self.best.gain < self.enough) & (self.draw.n_due(may_draw_on & !self.has_others) > 0)
         {
             let feature = self.draw.next_one(&mut self.rng);
-            if !site.heritage.constant.contains(feature) {
+            if !self.constant.contains(feature) {
                 if suits_lanes(&problem.table.columns[feature as usize]) {
                     return Some(feature);
                 }

@@ -105,6 +105,7 @@ impl Search for NodeSearch<'_> {
         while let Some(few) = few.as_mut().filter(|_| !small.is_empty()) {
             let n_searched = few.search(rows, (sites, small), &features.draw)?;
             for (&position, node) in small[..n_searched].iter().zip(&few.nodes) {
+                sites[position as usize].heritage.constant = node.constant;
                 node.best.prefetch(problem.table);
                 searched.push((position, node.best, node.has_others));
             }

@@ -78,8 +78,13 @@ pub(super) struct FeatureSet([u64; 2]);
 impl FeatureSet {
     #[inline]
     pub(super) fn insert(&mut self, feature: u32) {
+        self.insert_if(feature, true);
+    }
+
+    #[inline]
+    pub(super) fn insert_if(&mut self, feature: u32, belongs: bool) {
         if let Some(word) = self.0.get_mut(feature as usize / 64) {
-            *word |= 1 << (feature % 64);
+            *word |= u64::from(belongs) << (feature % 64);
         }
     }
 

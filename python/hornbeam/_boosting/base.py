@@ -147,8 +147,6 @@ class GradientBoosting(Ensemble):
             for candidate in candidates
         ]
         folds = self._folds(data, seed) if validation is None and self._splits_rows else None
-        if shared and folds is not None:
-            folds = folds[:1] or [(np.arange(data.n_rows),) * 2]
         result = train(trainers, data, self._max_rounds(earlier), validation, folds, earlier)
 
         chosen = defaults.resolve(candidates[result.choice], typical, losses.power_of(loss))
@@ -156,8 +154,7 @@ class GradientBoosting(Ensemble):
         settings = {name: value for name, value in chosen.items() if hasattr(self, name)}
         records = {"history": result.history, "seed": seed, "settings": settings}
         row_records: dict[str, Any] = {}
-        # In a shared fit, one process's held-out rows need not be typical.
-        held_out = None if shared else result.held_out
+        held_out = result.held_out
         if held_out is not None and folds:
             row_records["held_out"] = held_out
         if held_out is not None and data.classes is None:

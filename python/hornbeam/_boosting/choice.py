@@ -39,11 +39,16 @@ def train(
     earlier: Fitted | None,
 ) -> Result:
     """With folds, the best trial is repeated on all rows. With validation rows it is kept."""
+    is_shared = trainers[0].shared is not None
+    if is_shared and folds is not None:
+        # Every process must run as many trials, however few rows it has.
+        folds = folds[:1] or [(np.arange(data.n_rows),) * 2]
     if folds:
         choice, trial = _best(
             trainers, lambda trainer: trainer.cross_validate(data, folds, max_rounds)
         )
-        held_out = held_out_outputs(trial, [test for _, test in folds], data)
+        # One process's held-out rows need not be typical.
+        held_out = None if is_shared else held_out_outputs(trial, [test for _, test in folds], data)
         history, n_rounds = trial.history, trial.n_rounds
         del trial
         model = trainers[choice].fit(data, n_rounds).runs[0].model(n_rounds)
@@ -56,7 +61,7 @@ def train(
     )
     history = outcome.history if earlier is None else _continued(earlier, outcome.history)
     predictions = None
-    if validation and len(outcome.history["train_loss"]):
+    if validation and not is_shared and len(outcome.history["train_loss"]):
         predictions = held_out_outputs(outcome, [np.arange(validation.n_rows)], validation)
     return Result(
         outcome.runs[0].model(outcome.n_rounds), outcome.n_rounds, choice, history, predictions

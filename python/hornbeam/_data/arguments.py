@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from hornbeam import _checks
-from hornbeam._data.labels import as_numbers
+from hornbeam._data.labels import Values, as_numbers
 from hornbeam._data.table import Table
 from hornbeam._data.text import misreading
 from hornbeam._messages import count_of, listing, warn
@@ -16,6 +16,12 @@ from hornbeam._types import Array, Floats
 
 def read_column(table: Table, name: str, values: Any) -> "pd.Series[Any]":
     """One value per row of `table`, from the name of a column or from the values themselves."""
+    column = read_values(table, name, values)
+    return column if isinstance(column, pd.Series) else pd.Series(column, copy=False)
+
+
+def read_values(table: Table, name: str, values: Any) -> Values:
+    """As `read_column`, but an array of numbers stays bare: pandas would slow a small fit."""
     if isinstance(values, str):
         if not isinstance(table, pd.DataFrame):
             raise TypeError(f"{name}={values!r} names a column, but X is not a DataFrame.")
@@ -42,7 +48,8 @@ def read_column(table: Table, name: str, values: Any) -> "pd.Series[Any]":
         )
     if is_indexed and isinstance(table, pd.DataFrame):
         _refuse_reordered(name, table.index, values.index)
-    return pd.Series(values, copy=False)
+    is_bare = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+    return values if is_bare else pd.Series(values, copy=False)
 
 
 def _as_array(values: Any) -> Array:
@@ -72,10 +79,10 @@ def without_named(table: Table, arguments: list[Any]) -> Table:
 
 def read_weights(table: Table, sample_weight: Any, name: str = "sample_weight") -> Floats:
     if sample_weight is None:
-        return np.ones(len(table))
+        return np.broadcast_to(1.0, len(table))
     if _checks.is_number(sample_weight):
         sample_weight = np.full(len(table), sample_weight)
-    weights = as_numbers(name, read_column(table, name, sample_weight))
+    weights = as_numbers(name, read_values(table, name, sample_weight))
     if n_negative := int((weights < 0).sum()):
         raise ValueError(
             f"{name} is negative in {count_of(n_negative, 'row')}. Use 0 to leave a row out."

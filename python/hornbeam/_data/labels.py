@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,15 @@ from hornbeam._messages import count_of, listing
 from hornbeam._native import MAX_CLASSES
 from hornbeam._types import Array, Floats
 
+Values: TypeAlias = "pd.Series[Any] | Array"
+"""A column. Only one of numbers may be a bare array."""
+
 _LABEL_TYPES = (str, bytes, int, float, np.generic, dt.date, dt.timedelta, pd.Interval, pd.Period)
 
 
-def as_numbers(name: str, values: "pd.Series[Any]") -> Floats:
+def as_numbers(name: str, values: Values) -> Floats:
     """Finite numbers, for a regression target or for weights."""
-    if values.dtype.kind not in "biuf":
+    if isinstance(values, pd.Series) and values.dtype.kind not in "biuf":
         values = values.astype(object)
         converted = pd.to_numeric(values, errors="coerce")
         if converted.dtype.kind == "c":
@@ -29,18 +32,18 @@ def as_numbers(name: str, values: "pd.Series[Any]") -> Floats:
             advice = "Convert it, or use a classifier." if name == "y" else "Convert it."
             raise ValueError(f"{name} must hold real numbers, but holds {odd}. {advice}")
         values = converted
-    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    if isinstance(values, pd.Series):
+        values = values.to_numpy(dtype=float, na_value=np.nan)
+    numbers = values.astype(float)
     _refuse_unusable(name, ~np.isfinite(numbers))
     return numbers
 
 
-def as_classes(y: "pd.Series[Any]", dtype: object) -> tuple[NDArray[np.uint16], Array]:
+def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array]:
     """Each row's class, and the sorted labels in the `dtype` that the user's y had."""
     is_declared = isinstance(y.dtype, pd.CategoricalDtype)
     try:
-        # Without its wrapper, a short column of numbers takes half the time.
-        is_plain = isinstance(y.dtype, np.dtype) and y.dtype.kind in "biuf"
-        codes, distinct = pd.factorize(y.to_numpy() if is_plain else y)
+        codes, distinct = pd.factorize(y)
         labels = np.asarray(distinct)
         order = np.argsort(labels)
     except TypeError as error:

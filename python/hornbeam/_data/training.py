@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hornbeam import _checks
-from hornbeam._data.arguments import read_column, read_weights, without_named
+from hornbeam._data.arguments import read_column, read_values, read_weights, without_named
 from hornbeam._data.cells import Columns, take_rows, with_columns
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class
 from hornbeam._data.schema import Schema
@@ -132,7 +132,7 @@ def read_training_set(
                 f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required."
             )
 
-    labels = read_column(given, "y", y)
+    labels = read_values(given, "y", y)
     target: Array
     if is_classification:
         target, classes = as_classes(labels, y.dtype if isinstance(y, np.ndarray) else None)
@@ -140,15 +140,17 @@ def read_training_set(
         target, classes = as_numbers("y", labels), None
     weights = read_weights(given, sample_weight)
     kept = _weighty_rows(weights, class_weight, target, classes)
-    table = table if kept.all() else table[kept]
+    if not kept.all():
+        table, weights = table[kept], weights[kept]
     schema, cells = Schema.learn(table, features, categorical_features, sides)
-    _warn_of_leak(given, labels, schema)
+    if isinstance(labels, pd.Series):
+        _warn_of_leak(given, labels, schema)
     return TrainingSet(
         schema=schema,
         cells=cells,
         y=target[kept],
         classes=classes,
-        sample_weights=weights[kept],
+        sample_weights=weights,
         class_weight=class_weight,
         offsets=schema.offsets(table, may_be_unexposed=False),
         kept=kept,
