@@ -11,10 +11,10 @@ use crate::tree::Test;
 
 /// Up to this many levels, trying every subset is faster than sorting.
 const VERY_FEW_LEVELS: usize = 5;
-/// With fewer rows to a level, the order of their labels would learn them by heart in one split.
-/// In a random order, the factor gains little until a node is small, and then still keeps the rows
-/// of each level together.
+/// Levels of fewer rows than this are told apart mostly by their noise,
 const MIN_ROWS_PER_LEVEL: f64 = 4.0;
+/// unless that is under this share of the node's impurity.
+const LITTLE_NOISE: f64 = 0.2;
 
 impl ColumnSearch<'_> {
     /// The best subset of the tallied `bins`, or a random one, if it beats `to_beat`.
@@ -29,26 +29,22 @@ impl ColumnSearch<'_> {
         levels.clear();
         levels.extend(bins.clone().filter(|&bin| !criterion.is_empty(bin)));
 
-        let Problem { rules, table, weights_are_repeats, bag_weight, .. } = self.problem;
+        let rules = self.problem.rules;
         let is_wary = rules.discount_levels && column.has_many_levels() && !rules.random_splits;
-        let table_rows = if weights_are_repeats { bag_weight } else { table.n_rows as f64 };
-        let is_thin = is_wary && table_rows < MIN_ROWS_PER_LEVEL * column.n_values() as f64;
-        let (charge, to_beat) = if is_wary && !is_thin {
-            let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };
-            let charge = gain_by_chance(criterion, &levels, n_rows);
-            (charge, to_beat.max(0.0) + charge)
-        } else {
-            (0.0, to_beat)
-        };
+        let charge =
+            if is_wary { self.charge(criterion, (rows, column), &levels) } else { Some(0.0) };
+        let (is_shuffled, charge) = (charge.is_none(), charge.unwrap_or(0.0));
+        let to_beat = if is_wary && !is_shuffled { to_beat.max(0.0) + charge } else { to_beat };
         let n_levels = levels.len();
         let order_suffices = criterion.order_is_optimal() && !self.limits.can_bind;
         let best = if rules.random_splits {
             self.draw_subset(criterion, &mut levels, to_beat)
-        } else if !is_thin && n_levels <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS }
+        } else if !is_shuffled
+            && n_levels <= if order_suffices { VERY_FEW_LEVELS } else { FEW_LEVELS }
         {
             self.best_subset(criterion, &mut levels, to_beat)
         } else {
-            if is_thin {
+            if is_shuffled {
                 self.rng.choose(&mut levels, n_levels);
             } else {
                 criterion.order_bins(&mut levels);
@@ -70,6 +66,38 @@ impl ColumnSearch<'_> {
         });
         self.current.levels = levels;
         offer
+    }
+
+    /// What many `levels` would gain if they meant nothing: as in an analysis of variance, their
+    /// degrees of freedom times the noise within them.
+    ///
+    /// `None` if the order of their labels would learn those by heart. In a random order, the factor
+    /// gains little until a node is small, and then still keeps the rows of each level together.
+    fn charge(
+        &self,
+        criterion: &mut impl Criterion,
+        (rows, column): (&[u32], &CodedColumn),
+        levels: &[u32],
+    ) -> Option<f64> {
+        // Levels of one row show no noise, so the node's own impurity counts for this many rows.
+        const PRIOR_ROWS: f64 = 2.0;
+        // Settles exact ties against the factor, which rounding would otherwise do at random.
+        const MARGIN: f64 = 1.0 + 1e-5;
+
+        let Problem { table, weights_are_repeats, bag_weight, .. } = self.problem;
+        let (n_rows, table_rows) = if weights_are_repeats {
+            (criterion.weight(), bag_weight)
+        } else {
+            (rows.len() as f64, table.n_rows as f64)
+        };
+        let n_levels = levels.len() as f64;
+        let within = (criterion.impurity() - criterion.gain_of_separating(levels)).max(0.0);
+        let prior = criterion.impurity() / (n_rows - 1.0);
+        let noise = (within + PRIOR_ROWS * prior) / (n_rows - n_levels + PRIOR_ROWS);
+        let is_thin = table_rows < MIN_ROWS_PER_LEVEL * column.n_values() as f64;
+        // Any column may choose between two groups for free.
+        (!is_thin || noise * MARGIN < LITTLE_NOISE * prior)
+            .then_some((n_levels - 2.0) * noise * MARGIN)
     }
 
     /// Tries every subset, and reorders `levels` so that the best one is a cut of their sweep.
@@ -137,20 +165,4 @@ fn move_to_front(levels: &mut [u32], mut is_chosen: impl FnMut(usize) -> bool) -
         n_chosen += 1;
     }
     n_chosen
-}
-
-/// What the levels would gain if they meant nothing: as in an analysis of variance, their degrees
-/// of freedom times the noise within them.
-fn gain_by_chance(criterion: &mut impl Criterion, levels: &[u32], n_rows: f64) -> f64 {
-    // Levels of one row show no noise, so the node's own impurity counts for this many rows.
-    const PRIOR_ROWS: f64 = 2.0;
-    // Settles exact ties against the factor, which rounding would otherwise do at random.
-    const MARGIN: f64 = 1.0 + 1e-5;
-
-    let n_levels = levels.len() as f64;
-    let within = (criterion.impurity() - criterion.gain_of_separating(levels)).max(0.0);
-    let prior = criterion.impurity() / (n_rows - 1.0);
-    let noise = (within + PRIOR_ROWS * prior) / (n_rows - n_levels + PRIOR_ROWS);
-    // Any column may choose between two groups for free.
-    (n_levels - 2.0) * noise * MARGIN
 }

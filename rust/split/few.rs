@@ -44,6 +44,14 @@ pub(super) struct SmallNode {
     pub constant: FeatureSet,
 }
 
+/// One feature of one node of the group, in a lane.
+#[derive(Clone, Copy, Default)]
+struct Trial {
+    lane: usize,
+    node: usize,
+    feature: u32,
+}
+
 impl<'a> FewSearch<'a> {
     /// `None` if the settings need more than a cut's weights and squares.
     pub fn new(
@@ -138,15 +146,13 @@ impl<'a> FewSearch<'a> {
     }
 
     /// Fills the lanes with columns and keeps any better cuts. False if no node needs more.
-    #[allow(clippy::useless_conversion, reason = "one body serves every width")]
     fn try_more_columns(&mut self, group: &[&Site], lanes_per_node: usize) -> bool {
-        let (problem @ Problem { table, rules, cpu, .. }, few) = (&self.problem, &mut *self.rows);
-        // Each one's lane, node and feature.
-        let (mut trials, mut n_trials, mut may_miss) = ([(0, 0, 0); NODE_LANES], 0, false);
+        let (mut trials, mut n_trials) = ([Trial::default(); NODE_LANES], 0);
         for (index, node) in self.nodes[..group.len()].iter_mut().enumerate() {
             for turn in 0..lanes_per_node {
-                let Some(feature) = node.next_feature(problem, turn > 0) else { break };
-                trials[n_trials] = ((index * lanes_per_node + turn) % NODE_LANES, index, feature);
+                let Some(feature) = node.next_feature(&self.problem, turn > 0) else { break };
+                let lane = (index * lanes_per_node + turn) % NODE_LANES;
+                trials[n_trials] = Trial { lane, node: index, feature };
                 n_trials += 1;
             }
         }
@@ -154,53 +160,75 @@ impl<'a> FewSearch<'a> {
         if trials.is_empty() {
             return false;
         }
-        for &(lane, index, feature) in trials {
-            let column = &table.columns[feature as usize];
-            with_codes!(&column.stored, stored => {
-                let (stored, offset) = (stored.as_slice(), i64::from(column.offset));
-                for (codes, &row) in few.codes[..few.n_rows].iter_mut().zip(&self.ids[index]) {
-                    codes[lane] = i64::from(stored[row as usize]) + offset;
-                }
-            }, _ => unreachable!("it does not suit lanes"));
-            may_miss |= column.offset == 0;
-        }
-
-        let (mut thresholds, mut drawn_cuts) = ([None; NODE_LANES], [0; NODE_LANES]);
-        if rules.random_splits {
-            let [low, high] = cpu.extremes_of_few(few);
-            for &(lane, index, feature) in
-                trials.iter().filter(|trial| low[trial.0] < high[trial.0])
-            {
-                let (column, rng) =
-                    (&table.columns[feature as usize], group[index].heritage.split_rng(feature));
-                let threshold = draw_threshold(
-                    column,
-                    (low[lane] as u32, high[lane] as u32),
-                    rules.max_bins,
-                    rng,
-                );
-                let limit = Key::of_number(threshold);
-                let if_left = |codes: &ByLane<i64>| {
-                    select_unpredictable(column.keys[codes[lane] as usize] > limit, 0, codes[lane])
-                };
-                drawn_cuts[lane] = few.codes[..few.n_rows].iter().map(if_left).fold(0, i64::max);
-                thresholds[lane] = Some(threshold);
-            }
-        }
-        let cuts = cpu.cut_few(few, rules.random_splits.then_some(&drawn_cuts), may_miss);
-        for &(lane, index, feature) in trials {
+        let may_miss = self.gather(trials);
+        let mut thresholds = [None; NODE_LANES];
+        let only = self
+            .problem
+            .rules
+            .random_splits
+            .then(|| self.draw_cuts(group, trials, &mut thresholds));
+        let cuts = self.problem.cpu.cut_few(self.rows, only.as_ref(), may_miss);
+        for &Trial { lane, node, feature } in trials {
+            let SmallNode { best, constant, .. } = &mut self.nodes[node];
+            constant.insert_if(feature, cuts.is_constant >> lane & 1 == 1);
             let division = Division::Ordered {
                 parting: Parting::Between(cuts.below[lane] as u32, cuts.above[lane] as u32),
                 missing_goes_right: cuts.missing_goes_right >> lane & 1 == 1,
                 drawn_threshold: thresholds[lane],
             };
-            self.nodes[index].constant.insert_if(feature, cuts.is_constant >> lane & 1 == 1);
             // Writing a worse offer to a spare place is quicker than a branch.
-            let (best, mut spare) = (&mut self.nodes[index].best, Offer::NONE);
+            let mut spare = Offer::NONE;
             let place = select_unpredictable(cuts.gain[lane] > best.gain, best, &mut spare);
             *place = Offer { feature, gain: cuts.gain[lane], division };
         }
         true
+    }
+
+    /// Collects the trials' codes, and says whether any may be missing.
+    #[inline]
+    fn gather(&mut self, trials: &[Trial]) -> bool {
+        let (few, mut may_miss) = (&mut *self.rows, false);
+        for &Trial { lane, node, feature } in trials {
+            let column = &self.problem.table.columns[feature as usize];
+            with_codes!(&column.stored, stored => {
+                let (stored, offset) = (stored.as_slice(), i64::from(column.offset));
+                for (codes, &row) in few.codes[..few.n_rows].iter_mut().zip(&self.ids[node]) {
+                    codes[lane] = i64::from(stored[row as usize]) + offset;
+                }
+            }, _ => unreachable!("it does not suit lanes"));
+            may_miss |= column.offset == 0;
+        }
+        may_miss
+    }
+
+    /// Draws a threshold for each trial of two values, and returns the highest codes up to them.
+    #[inline]
+    fn draw_cuts(
+        &self,
+        group: &[&Site],
+        trials: &[Trial],
+        thresholds: &mut ByLane<Option<f64>>,
+    ) -> ByLane<i64> {
+        let Problem { table, rules, cpu, .. } = self.problem;
+        let ([low, high], mut cuts) = (cpu.extremes_of_few(self.rows), [0; NODE_LANES]);
+        let has_two_values = |trial: &&Trial| low[trial.lane] < high[trial.lane];
+        for &Trial { lane, node, feature } in trials.iter().filter(has_two_values) {
+            let (column, ends) =
+                (&table.columns[feature as usize], (low[lane] as u32, high[lane] as u32));
+            let threshold = draw_threshold(
+                column,
+                ends,
+                rules.max_bins,
+                group[node].heritage.split_rng(feature),
+            );
+            let limit = Key::of_number(threshold);
+            let if_left = |codes: &ByLane<i64>| {
+                select_unpredictable(column.keys[codes[lane] as usize] > limit, 0, codes[lane])
+            };
+            cuts[lane] = self.rows.codes[..self.rows.n_rows].iter().map(if_left).fold(0, i64::max);
+            thresholds[lane] = Some(threshold);
+        }
+        cuts
     }
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam._data.training import TrainingSet
 
 MAX_AUTO_ROUNDS = 5000
-_SMALL, _MEDIUM, _LARGE = 5000, 15_000, 100_000
+_TINY, _SMALL, _MEDIUM, _LARGE = 500, 5000, 15_000, 100_000
 
 
 class _Rung(NamedTuple):
@@ -99,7 +99,7 @@ def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
     pace = 2.5 if data.classes is not None and len(data.classes) > 2 else 1
     common = {
         "subsample": 0.7 if data.n_rows < _SMALL else 0.8,
-        "max_features": 0.5 if data.n_features <= 40 else 0.3,
+        "max_features": 0.25 if data.n_rows < _TINY else 0.5 if data.n_features <= 40 else 0.3,
         "min_child_weight": 0.1,
         "n_iter_no_change": 60,
     }
