@@ -41,6 +41,7 @@ SHARED = [
     "letter",
     "covertype",
     "kdd04_protein",
+    "singh_prostate",
 ]
 
 LIBRARIES: dict[str, Callable[[str, Split], Any]] = {

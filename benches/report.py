@@ -41,7 +41,7 @@ def markdown(table: pd.DataFrame) -> str:
         mean = np.exp(np.log(rows[["fit", "predict"]].astype(float)).mean())
         lines += [
             f"\n### {model}\n",
-            f"Geometric mean: fit {mean['fit']:.1f}x, predict {mean['predict']:.1f}x.\n",
+            f"Geometric mean: fit {mean['fit']:.2f}x, predict {mean['predict']:.2f}x.\n",
             "| Table | Fit, s | Fit | Predict | CatBoost's predict | One row | Error | Splits |",
             "|---|--:|---|---|--:|--:|---|--:|",
         ]
