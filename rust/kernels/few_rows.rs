@@ -44,10 +44,12 @@ pub struct FewRows {
     pub impurity: ByLane<f64>,
     /// What each row adds to the left and to the right side of a cut.
     terms: [ByRow<f64>; 2],
-    /// For each row, its class in units of `CLASS_UNIT`, and the weight of lower classes and of its own.
+    /// Each row's class, in units of `CLASS_UNIT`. The bits below that order the class's rows.
     classes: ByRow<i64>,
+    /// For each row, the weight of the lower classes, and that of its own.
     class_weights: [ByRow<f64>; 2],
     weight: ByLane<f64>,
+    /// The mean label, less the first; for Gini, the mean weight of a row's class.
     mean: ByLane<f64>,
     rounder: ByLane<f64>,
     /// The rows in use.
@@ -93,6 +95,7 @@ impl FewRows {
         })
     }
 
+    /// Copies each node's first lane to its others.
     #[inline(always)]
     fn spread<S: Simd>(&mut self, simd: S, lanes_per_node: usize) {
         for first in (0..=NODE_LANES - lanes_per_node).step_by(lanes_per_node) {

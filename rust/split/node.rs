@@ -41,7 +41,8 @@ pub struct NodeSearch<'a> {
     features: FeatureSearch<'a>,
     few: Option<FewSearch<'a>>,
     order: &'a mut Vec<u32>,
-    /// What the lanes found for each small site, while its values are on their way to the cache.
+    /// Each small site's position, the lanes' offer, and whether it drew other columns. They wait
+    /// here while the values of their thresholds come to the cache.
     searched: &'a mut Vec<(u32, Offer, bool)>,
 }
 
