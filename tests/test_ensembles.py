@@ -186,6 +186,8 @@ def test_a_factor_of_a_few_rows_to_a_level_helps_a_forest():
 )
 def test_subtrees_grown_on_copies_of_a_tall_table_are_those_grown_in_place(model):
     table, score = mixed_table(140_000)
+    # Its levels have many rows in the table, but few in a copy.
+    table["shop"] = pd.Categorical(np.random.default_rng(1).integers(0, 5000, len(table)))
     y, weights = target_for(model, score), np.random.default_rng(0).uniform(1, 2, len(table))
     copied = model.fit(table, y, weights).oob_.score()
     nodes = model.to_frame().sort_values(["tree", "depth", "weight"])

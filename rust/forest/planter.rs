@@ -106,6 +106,7 @@ impl<'a> Planter<'a> {
             bag,
             bag_weight,
             weights_are_repeats,
+            n_training_rows: if weights_are_repeats { bag_weight } else { table.n_rows as f64 },
             min_impurity,
             rules,
             cpu,

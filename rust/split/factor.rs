@@ -84,17 +84,13 @@ impl ColumnSearch<'_> {
         // Settles exact ties against the factor, which rounding would otherwise do at random.
         const MARGIN: f64 = 1.0 + 1e-5;
 
-        let Problem { table, weights_are_repeats, bag_weight, .. } = self.problem;
-        let (n_rows, table_rows) = if weights_are_repeats {
-            (criterion.weight(), bag_weight)
-        } else {
-            (rows.len() as f64, table.n_rows as f64)
-        };
+        let Problem { weights_are_repeats, n_training_rows, .. } = self.problem;
+        let n_rows = if weights_are_repeats { criterion.weight() } else { rows.len() as f64 };
         let n_levels = levels.len() as f64;
         let within = (criterion.impurity() - criterion.gain_of_separating(levels)).max(0.0);
         let prior = criterion.impurity() / (n_rows - 1.0);
         let noise = (within + PRIOR_ROWS * prior) / (n_rows - n_levels + PRIOR_ROWS);
-        let is_thin = table_rows < MIN_ROWS_PER_LEVEL * column.n_values() as f64;
+        let is_thin = n_training_rows < MIN_ROWS_PER_LEVEL * column.n_values() as f64;
         // Any column may choose between two groups for free.
         (!is_thin || noise * MARGIN < LITTLE_NOISE * prior)
             .then_some((n_levels - 2.0) * noise * MARGIN)

@@ -22,6 +22,8 @@ pub struct Problem<'a> {
     pub bag_weight: f64,
     /// Whether a row of weight 3 is as much evidence as three rows.
     pub weights_are_repeats: bool,
+    /// The rows of the whole fit, with any such repeats. `table` may be a copy of only some.
+    pub n_training_rows: f64,
     /// A node of no more weighted impurity than this is not searched.
     pub min_impurity: f64,
     /// The settings.
