@@ -159,10 +159,11 @@ impl<'a> Table<'a> {
     #[inline(always)]
     #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
     pub fn read_rows(&self, rows: Range<usize>, keys: &mut [Key]) -> Option<()> {
-        let is_plain = |_: &Matrix| self.kinds.iter().all(|kind| *kind == FeatureKind::Ordered);
-        with_cells!(self.as_matrix().filter(is_plain)?, cells => {
-            let cells = &cells.as_slice()?[rows.start * cells.ncols()..rows.end * cells.ncols()];
-            for (key, &cell) in keys.iter_mut().zip(cells) {
+        if self.kinds.iter().any(|kind| *kind != FeatureKind::Ordered) {
+            return None;
+        }
+        with_cells!(&self.matrices[0], cells => {
+            for (key, &cell) in keys.iter_mut().zip(self.whole_rows(cells, rows)?) {
                 *key = Key::of_number(cell as f64);
             }
             Some(())
@@ -172,8 +173,8 @@ impl<'a> Table<'a> {
     /// Prepares the cache for reading these rows of `n_columns` columns, one column after another.
     pub fn warm(&self, rows: Range<usize>, n_columns: usize) {
         with_cells!(&self.matrices[0], cells => {
-            if let Some(all) = cells.as_slice().filter(|_| self.places.is_empty()) {
-                warm(&all[rows.start * cells.ncols()..rows.end * cells.ncols()], rows.len() * n_columns);
+            if let Some(own) = self.whole_rows(cells, rows.clone()) {
+                warm(own, rows.len() * n_columns);
             }
         }, _ => {});
     }
@@ -183,7 +184,7 @@ impl<'a> Table<'a> {
         const MAX_ROW_BYTES: usize = 256;
 
         with_cells!(&self.matrices[0], cells => {
-            if let Some(all) = cells.as_slice().filter(|_| self.places.is_empty())
+            if let Some(all) = self.whole_rows(cells, 0..self.n_rows)
                 && size_of_val(all) <= MAX_ROW_BYTES * self.n_rows
             {
                 rows.iter().for_each(|&row| prefetch_all(&all[row as usize * cells.ncols()..][..cells.ncols()]));
@@ -221,6 +222,13 @@ impl<'a> Table<'a> {
     pub fn n_stored_cells(&self) -> usize {
         let count = |matrix: &Matrix| with_cells!(matrix, cells => cells.len(), sparse => 8 * sparse.rows.len());
         self.matrices.iter().map(count).fold(0, usize::saturating_add)
+    }
+
+    /// The cells of some rows of the first matrix, if that is the whole table, stored row by row.
+    #[inline(always)]
+    fn whole_rows<'c, T>(&self, cells: &'c ArrayView2<T>, rows: Range<usize>) -> Option<&'c [T]> {
+        let all = cells.as_slice().filter(|_| self.places.is_empty())?;
+        Some(&all[rows.start * cells.ncols()..rows.end * cells.ncols()])
     }
 
     #[inline(always)]

@@ -68,10 +68,10 @@ impl Frontier {
             self.found.extend(waiting.pop().filter(|_| *splits_left > 0));
             *splits_left = splits_left.saturating_sub(1);
         } else if self.order == Order::DepthFirst {
-            let (mut n_rows, most) = (0, ROWS_PER_BATCH);
+            let mut n_rows = 0;
             let fitting = self.found.iter().rev().take_while(|planned| {
                 n_rows += planned.n_rows;
-                n_rows <= most
+                n_rows <= ROWS_PER_BATCH
             });
             first = self.found.len().saturating_sub(fitting.count().max(1));
         }

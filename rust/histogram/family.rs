@@ -30,8 +30,10 @@ impl<S: Sums> Family<'_, S> {
         let build = |target, built: &mut Vec<S>| {
             if built.is_empty() { task.build(target) } else { take(built) }
         };
-        let (smaller, ()) = task
-            .both(|| build(&self.targets[0], built_smaller), || task.foresee_noise(&self.targets));
+        let (smaller, ()) = task.both(
+            || build(&self.targets[0], built_smaller),
+            || task.foresee_noise(&self.targets[0]),
+        );
         let search_larger = || {
             let Some(target) = self.targets.get(1) else { return Default::default() };
             let subtract = |mut parent: Vec<S>| {

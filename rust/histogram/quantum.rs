@@ -1,6 +1,6 @@
 //! Turning gradients and Hessians into integers.
 
-use crate::kernels::Sums;
+use crate::kernels::{Sums, power_of_two_up_to};
 
 /// Weighted sums over the rows of one score's derivatives.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +26,6 @@ impl Quantum {
     ///
     /// They follow the sum of the magnitudes, not the largest, which an outlier would set.
     pub fn new<S: Sums>(magnitudes: &[Magnitudes], n_rows: usize) -> Self {
-        const EXPONENT_BITS: u64 = 0x7FF << 52;
         const NEGLIGIBLE: f64 = 1e-140;
 
         let count_bits = n_rows.ilog2() + 1;
@@ -36,7 +35,7 @@ impl Quantum {
         let hessian = units(S::hessian_bits(count_bits), |sums| sums.hessian);
         Self {
             gradient: units(S::GRADIENT_BITS, |sums| sums.gradient),
-            hessian: f64::from_bits(hessian.to_bits() & EXPONENT_BITS),
+            hessian: power_of_two_up_to(hessian),
             count_bits,
         }
     }

@@ -72,9 +72,9 @@ impl<S: Sums> Task<'_, S> {
     }
 
     /// The scan of a long factor is all but sure to ask for this, and would do it on one thread.
-    pub fn foresee_noise(&self, targets: &[Target<S>]) {
+    pub fn foresee_noise(&self, target: &Target<S>) {
         if self.panel.n_long() > 0 && self.problem.peers.is_none() {
-            self.noise(&targets[0], 0);
+            self.noise(target, 0);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, f64x8, prelude::*};
 
-use super::Cpu;
+use super::{Cpu, power_of_two_up_to};
 
 const WIDTH: usize = 8;
 
@@ -48,8 +48,7 @@ pub trait Gain {
 /// The [`Gain::rounder`] that ties gains within about `2^-32` of a node's impurity.
 #[inline(always)]
 pub fn rounder_for(impurity: f64) -> f64 {
-    const EXPONENT_BITS: u64 = 0x7FF << 52;
-    f64::from_bits(impurity.to_bits() & EXPONENT_BITS) * f64::from(1 << 20)
+    power_of_two_up_to(impurity) * f64::from(1 << 20)
 }
 
 /// The best of some cuts.

@@ -131,7 +131,7 @@ impl FewRows {
             }
             for row in 0..n_rows {
                 let class = i64x8::load_array_ref(simd, &self.classes[row]);
-                let [lower, own] = self.weights_below(simd, &self.classes, [class, class + 1]);
+                let [lower, own] = self.weights_below(simd, [class, class + 1]);
                 lower.store_array(&mut self.class_weights[0][row]);
                 (own - lower).store_array(&mut self.class_weights[1][row]);
                 sum += load(&self.weights[row]) * (own - lower);
@@ -142,16 +142,11 @@ impl FewRows {
         (self.impurity, self.rounder) = (impurity.to_array(), impurity.to_array().map(rounder_for));
     }
 
-    /// For each bound, the weight of the rows whose key is below it.
+    /// For each bound, the weight of the rows whose entry in `classes` is below it.
     #[inline(always)]
-    fn weights_below<S: Simd>(
-        &self,
-        simd: S,
-        keys: &ByRow<i64>,
-        bounds: [i64x8<S>; 2],
-    ) -> [f64x8<S>; 2] {
+    fn weights_below<S: Simd>(&self, simd: S, bounds: [i64x8<S>; 2]) -> [f64x8<S>; 2] {
         let mut sums = [f64x8::splat(simd, 0.0); 2];
-        for (key, weight) in keys.iter().zip(&self.weights[..self.n_rows]) {
+        for (key, weight) in self.classes.iter().zip(&self.weights[..self.n_rows]) {
             let (key, weight) =
                 (i64x8::load_array_ref(simd, key), f64x8::load_array_ref(simd, weight));
             for (sum, bound) in sums.iter_mut().zip(bounds) {
@@ -174,8 +169,7 @@ impl FewRows {
         for first in (0..self.n_rows).step_by(2) {
             let rows = [first, (first + 1).min(self.n_rows - 1)];
             let keys = [0, 1].map(|turn| i64x8::load_array_ref(simd, &self.classes[rows[turn]]));
-            for (row, below) in rows.into_iter().zip(self.weights_below(simd, &self.classes, keys))
-            {
+            for (row, below) in rows.into_iter().zip(self.weights_below(simd, keys)) {
                 let (weight, earlier) =
                     (load(&self.weights[row]), below - load(&self.class_weights[0][row]));
                 let later = load(&self.class_weights[1][row]) - earlier - weight;

@@ -4,8 +4,8 @@
 
 use fearless_simd::{dispatch, mask8x64, prelude::*, u8x16, u8x64, u32x16};
 
-use super::Cpu;
 use super::cache::prefetch;
+use super::{Cpu, RowList};
 
 /// The rows in a vector of marks, and in a word of bits.
 pub const WORD_ROWS: usize = 64;
@@ -52,42 +52,10 @@ impl Cpu {
         (first, n_rows): (u32, usize),
         rows: &mut RowList,
     ) {
-        let end = rows.len + n_rows;
-        if rows.ids.len() < end + WORD_ROWS {
-            rows.ids.resize(end + WORD_ROWS, 0);
-        }
-        let room = &mut rows.ids[rows.len..end + WORD_ROWS];
-        dispatch!(self.0, simd => list_marked(simd, (marks, mark), (first, n_rows), room));
-        rows.len = end;
-    }
-}
-
-/// Row ids, with room behind them that vector code may scribble on.
-#[derive(Default)]
-pub struct RowList {
-    ids: Vec<u32>,
-    len: usize,
-}
-
-impl RowList {
-    /// The ids.
-    #[inline]
-    pub fn as_slice(&self) -> &[u32] {
-        &self.ids[..self.len]
-    }
-
-    /// Removes them.
-    #[inline]
-    pub fn clear(&mut self) {
-        self.len = 0;
-    }
-
-    /// Appends some.
-    #[inline]
-    pub fn extend(&mut self, ids: impl Iterator<Item = u32>) {
-        self.ids.truncate(self.len);
-        self.ids.extend(ids);
-        self.len = self.ids.len();
+        rows.append(n_rows + WORD_ROWS, |room| {
+            dispatch!(self.0, simd => list_marked(simd, (marks, mark), (first, n_rows), room));
+            n_rows
+        });
     }
 }
 

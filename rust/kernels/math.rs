@@ -93,3 +93,10 @@ pub fn lane_sums<T: Copy, const N: usize>(
 pub fn add_parts<const N: usize>(a: [f64; N], b: [f64; N]) -> [f64; N] {
     std::array::from_fn(|part| a[part] + b[part])
 }
+
+/// The highest power of two that is at most a positive `x`, or 0 if `x` is subnormal.
+#[inline(always)]
+pub fn power_of_two_up_to(x: f64) -> f64 {
+    const EXPONENT_BITS: u64 = 0x7FF << 52;
+    f64::from_bits(x.to_bits() & EXPONENT_BITS)
+}

@@ -4,32 +4,19 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::{dispatch, prelude::*, u32x16};
 
-use super::Cpu;
+use super::{Cpu, RowList};
 
 const LANES: usize = 16;
-
-/// Positions among a node's rows.
-#[derive(Default)]
-pub struct Positions {
-    /// With room for a whole vector past the last one.
-    buffer: Vec<u32>,
-    len: usize,
-}
-
-impl Positions {
-    /// The positions, in ascending order.
-    #[inline]
-    pub fn as_slice(&self) -> &[u32] {
-        &self.buffer[..self.len]
-    }
-}
 
 impl Cpu {
     /// Sets `found` to the positions of the `codes` within a range that is not empty.
     #[inline]
-    pub fn find_within(self, codes: &[u32], range: RangeInclusive<u32>, found: &mut Positions) {
-        found.buffer.resize(found.buffer.len().max(codes.len() + LANES), 0);
-        found.len = dispatch!(self.0, simd => find_within(simd, codes, range, &mut found.buffer));
+    pub fn find_within(self, codes: &[u32], range: RangeInclusive<u32>, found: &mut RowList) {
+        found.clear();
+        found.append(
+            codes.len() + LANES,
+            |room| dispatch!(self.0, simd => find_within(simd, codes, range, room)),
+        );
     }
 }
 

@@ -160,7 +160,7 @@ proptest! {
     fn positions_are_those_within_the_range(codes in vec(0..9u32, 0..50), low in 0..5u32, high in 4..9u32) {
         let expected = Vec::from_iter((0..).zip(&codes).filter(|(_, code)| (low..=high).contains(code)).map(|pair| pair.0));
         for cpu in cpus() {
-            let mut found = Positions::default();
+            let mut found = RowList::default();
             cpu.find_within(&codes, low..=high, &mut found);
             prop_assert_eq!(found.as_slice(), &expected);
         }

@@ -7,7 +7,7 @@ use super::slots::Slotted;
 use super::{Heritage, Problem, Split};
 use crate::criterion::{Bins, Criterion, Slots};
 use crate::data::{CodedTable, FeatureKind};
-use crate::kernels::{Cpu, Cut, Cuts, Positions, RowSet, prefetch, rounder_for};
+use crate::kernels::{Cpu, Cut, Cuts, RowList, RowSet, prefetch, rounder_for};
 use crate::rng::NodeRng;
 
 /// Where a column is parted.
@@ -88,7 +88,7 @@ pub(super) struct ColumnSearch<'a> {
     /// Draws the current column's random split.
     pub rng: NodeRng,
     /// The rows on one side of a random split, and the missing ones.
-    pub picked: &'a mut [Positions; 2],
+    pub picked: &'a mut [RowList; 2],
     pub bytes: ByteQueue<'a>,
     pub cuts: &'a mut Cuts,
     pub current: &'a mut Candidate,
@@ -100,7 +100,7 @@ pub(super) struct ColumnSearch<'a> {
 /// The buffers of a [`ColumnSearch`].
 #[derive(Default)]
 pub(super) struct ColumnBuffers {
-    picked: [Positions; 2],
+    picked: [RowList; 2],
     cuts: Cuts,
     candidates: [Candidate; 2],
     row_set: RowSet,

@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::kernels::{ByLane, FEW_ROWS, FewMeasure, FewRows, NODE_LANES};
 use crate::rng::NodeRng;
 
+/// Past this, the pairs of a node's rows cost more than its histogram.
+const MAX_ROWS_FOR_ALL_CUTS: usize = 24;
+
 /// Whether [`FewSearch`] takes a column.
 #[inline]
 pub(super) fn suits_lanes(column: &CodedColumn) -> bool {
@@ -65,7 +68,7 @@ impl<'a> FewSearch<'a> {
         // The work grows with the square of the rows, except for one cut of a sum.
         let affordable = match measure {
             FewMeasure::SquaredError(_) if rules.random_splits => FEW_ROWS,
-            _ => 24,
+            _ => MAX_ROWS_FOR_ALL_CUTS,
         };
         let rows = buffer.get_or_insert_with(|| FewRows::new(measure));
         rows.min_weight = limits.min_weight;

@@ -33,8 +33,9 @@ def as_numbers(name: str, values: Values) -> Floats:
             raise ValueError(f"{name} must hold real numbers, but holds {odd}. {advice}")
         values = converted
     if isinstance(values, pd.Series):
-        values = values.to_numpy(dtype=float, na_value=np.nan)
-    numbers = values.astype(float)
+        numbers = values.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    else:
+        numbers = values.astype(float)
     _refuse_unusable(name, ~np.isfinite(numbers))
     return numbers
 
