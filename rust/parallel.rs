@@ -206,6 +206,6 @@ mod tests {
             assert!(index < 5);
             Ok(())
         });
-        assert!(matches!(result, Err(Error::Interrupted)));
+        std::assert_matches!(result, Err(Error::Interrupted));
     }
 }

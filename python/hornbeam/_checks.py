@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from hornbeam._messages import listing
 from hornbeam._native import MAX_ROWS, MAX_THREADS
-
-T = TypeVar("T")
 
 
 def is_integer(value: object) -> bool:
@@ -60,7 +58,7 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def choice(name: str, value: object, options: Sequence[T]) -> T:
+def choice[T](name: str, value: object, options: Sequence[T]) -> T:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {listing(options, most=20)}, not {value!r}.")
     return options[options.index(value)]

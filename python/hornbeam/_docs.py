@@ -3,9 +3,7 @@
 import dataclasses
 import inspect
 import textwrap
-from typing import Any, TypeVar
-
-T = TypeVar("T", bound=type)
+from typing import Any
 
 
 def setting(default: Any, description: str, *, positional: bool = False) -> Any:
@@ -13,7 +11,7 @@ def setting(default: Any, description: str, *, positional: bool = False) -> Any:
     return dataclasses.field(default=default, kw_only=not positional, metadata={"doc": description})
 
 
-def documented(cls: T) -> T:
+def documented[T: type](cls: T) -> T:
     """Append the settings to an estimator's docstring."""
     descriptions = {field.name: field.metadata["doc"] for field in dataclasses.fields(cls)}
     lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]

@@ -81,7 +81,7 @@ class Fitted:
         return self.native.to_bytes(_json.dumps(metadata), compact)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "tuple[Fitted, dict[str, Any]]":
+    def from_bytes(cls, data: bytes) -> tuple[Fitted, dict[str, Any]]:
         """The fit in a model file, and the file's metadata."""
         native, text = _native.Model.from_bytes(data)
         try:

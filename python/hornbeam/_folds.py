@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
@@ -11,7 +11,7 @@ from hornbeam import _checks
 from hornbeam._data.training import TrainingSet
 from hornbeam._types import Array
 
-Folds: TypeAlias = list[tuple[Array, Array]]
+type Folds = list[tuple[Array, Array]]
 
 CV = "A count of folds, a scikit-learn splitter, or a list of (train, test) positions."
 

@@ -76,7 +76,7 @@ def _untagged(tagged: dict[str, list[Any]]) -> Any:
     return _READERS[tag](*payload)
 
 
-def _array(dtype: "np.dtype[Any]", items: list[Any]) -> Any:
+def _array(dtype: np.dtype[Any], items: list[Any]) -> Any:
     if dtype.kind not in "biufmMOSU":
         raise ValueError(f"unexpected array type {dtype}")
     # A text type takes its width from the items, so that a file cannot ask for a huge one.

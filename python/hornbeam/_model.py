@@ -297,7 +297,7 @@ class Model(BaseEstimator):
         return rows[0], 0, n_rounds * fitted.trees_per_round, _checks.n_jobs(self.n_jobs)
 
     @staticmethod
-    def _read_answers(X: Any, y: Any, sample_weight: Any) -> "tuple[pd.Series[Any], Any]":
+    def _read_answers(X: Any, y: Any, sample_weight: Any) -> tuple[pd.Series[Any], Any]:
         """The arguments of `score`, either of which may name a column."""
         table = as_table(X)
         if sample_weight is not None:

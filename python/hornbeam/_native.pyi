@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +44,8 @@ __all__ = [
     "quantiles",
 ]
 
-_Data: TypeAlias = tuple[Cells, Target]
-_Progress: TypeAlias = Callable[[int], None] | None
+type _Data = tuple[Cells, Target]
+type _Progress = Callable[[int], None] | None
 
 MAX_CLASSES: int
 MAX_ROWS: int

@@ -32,7 +32,8 @@ class _OutOfBag:
         )
 
     def _mean(self, name: str) -> Floats:
-        return self._by_row(name) / np.where(self._seen, self._counts, np.nan)[:, np.newaxis]
+        counts: Floats = np.where(self._seen, self._counts, np.nan)
+        return self._by_row(name) / counts[:, np.newaxis]
 
     def _curve(self, columns: list[Any]) -> pd.DataFrame:
         values = self._arrays["curve"].reshape(-1, len(columns))

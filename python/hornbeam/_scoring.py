@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -14,7 +14,7 @@ from hornbeam._data.training import TrainingSet
 from hornbeam._native import decide
 from hornbeam._types import Array, Decision, Floats
 
-Scoring: TypeAlias = str | Callable[..., float]
+type Scoring = str | Callable[..., float]
 
 _ALIASES = {
     "auc": "roc_auc",

@@ -42,7 +42,7 @@ class ShapValues:
         cells: Cells,
         schema: Schema,
         classes: Array | None,
-    ) -> "ShapValues":
+    ) -> ShapValues:
         factors = [
             schema.names[f] for f, coding in schema.encodings.items() if coding.kind == "factor"
         ]

@@ -20,7 +20,7 @@ from hornbeam._model import Model
 from hornbeam._native import decide
 from hornbeam._types import Array, Decision, Floats
 
-Cutoff = float | Mapping[Any, float]
+type Cutoff = float | Mapping[Any, float]
 
 
 @dataclass(repr=False, eq=False)

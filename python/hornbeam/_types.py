@@ -1,29 +1,29 @@
 """Names for the plain data that passes between Python and the Rust core."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
 
-Voting: TypeAlias = Literal["soft", "hard"]
-FeatureKind: TypeAlias = Literal["ordered"] | dict[str, int]
-Decision: TypeAlias = Literal["likeliest"] | dict[str, Any]
+type Voting = Literal["soft", "hard"]
+type FeatureKind = Literal["ordered"] | dict[str, int]
+type Decision = Literal["likeliest"] | dict[str, Any]
 
-Cells: TypeAlias = tuple[list[Any], list[int] | None]
+type Cells = tuple[list[Any], list[int] | None]
 """Dense or sparse matrices, and the feature in each of their columns, unless they are in order.
 Of two columns for one feature, the later counts."""
 
-Rows: TypeAlias = tuple[Cells, Floats | None]
+type Rows = tuple[Cells, Floats | None]
 """Cells, and what a booster's exposure and offset add to each row's score."""
 
-Target: TypeAlias = tuple[Floats | tuple[NDArray[np.uint16], int], Floats | None]
+type Target = tuple[Floats | tuple[NDArray[np.uint16], int], Floats | None]
 """Numbers, or class indices with the number of classes; and perhaps weights."""
 
-Query: TypeAlias = tuple[Cells, int, int, int | None]
+type Query = tuple[Cells, int, int, int | None]
 """Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`."""
 
 

@@ -21,7 +21,7 @@ __all__ = [
     "total_cost",
 ]
 
-Costs = Mapping[tuple[Any, Any], float]
+type Costs = Mapping[tuple[Any, Any], float]
 
 
 def confusion_table(y_true: Any, y_pred: Any, *, errors: bool = False) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def best_cutoff(
 
 def report(
     y_true: Any, y_pred: Any, proba: Any = None, costs: Costs | None = None
-) -> "pd.Series[float]":
+) -> "pd.Series[float]":  # noqa: UP037 (help() evaluates it, and pandas cannot)
     """The usual measures of a classifier. With two classes, the last label in order is positive."""
     (truth, predicted), classes = _encode(y_true, y_pred, costs=costs)
     table = count_table(truth, predicted, classes, errors=False)

@@ -30,8 +30,8 @@ impl CodedTable {
                 FeatureKind::Ordered if own.is_binned => own.keys[1..].to_vec(),
                 FeatureKind::Ordered => {
                     let between =
-                        |pair: &[Key]| threshold_between(pair[0].number(), pair[1].number());
-                    let inner = own.keys[1..].windows(2).map(between).chain([f64::INFINITY]);
+                        |[low, high]: &[Key; 2]| threshold_between(low.number(), high.number());
+                    let inner = own.keys[1..].array_windows().map(between).chain([f64::INFINITY]);
                     inner.map(Key::of_number).collect()
                 }
             };

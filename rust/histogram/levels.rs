@@ -41,7 +41,8 @@ impl<S: Sums> Scan<'_, S> {
         let mean_step =
             levels.iter().map(|level| step(level) * level.hessian).sum::<f64>() / hessian;
 
-        let (mut left, mut best) = (Few::from_elem(S::default(), newton.totals.len()), None);
+        let (mut left, mut best) =
+            (Few::from_iter(newton.totals.iter().map(|_| S::default())), None);
         let (mut seen, mut credible) = (0.0, 0.0);
         for (n_left, level) in (1..levels.len()).zip(levels.iter()) {
             (0..left.len())

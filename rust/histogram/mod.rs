@@ -28,4 +28,4 @@ pub use splitter::HistogramSplitter;
 pub use task::Workspace;
 
 /// A list that mostly has one or two items, as for each output, and then needs no allocation.
-type Few<T> = smallvec::SmallVec<[T; 2]>;
+type Few<T> = smallvec::SmallVec<T, 2>;

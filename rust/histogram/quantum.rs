@@ -28,7 +28,7 @@ impl Quantum {
     pub fn new<S: Sums>(magnitudes: &[Magnitudes], n_rows: usize) -> Self {
         const NEGLIGIBLE: f64 = 1e-140;
 
-        let count_bits = n_rows.ilog2() + 1;
+        let count_bits = n_rows.bit_width();
         let units = |bits: u32, part: fn(&Magnitudes) -> f64| {
             (1u64 << bits) as f64 / magnitudes.iter().map(part).fold(NEGLIGIBLE, f64::max)
         };

@@ -176,7 +176,7 @@ impl<S: Sums> Task<'_, S> {
         if matches!(self.panel.storage, Storage::Loose) {
             return self.scan_loose(target, columns.next()?.feature);
         }
-        let mut running = SmallVec::<[_; 32]>::with_capacity(self.panel.columns.len());
+        let mut running = SmallVec::<_, 32>::with_capacity(self.panel.columns.len());
         running.extend(columns.map(|column| Running {
             feature: column.feature,
             histogram,

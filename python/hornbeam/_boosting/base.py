@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from hornbeam._folds import CV, Folds, folds_of
 from hornbeam._scoring import Scoring, read_metric
 from hornbeam._types import Decision, Floats, Rows
 
-Auto: TypeAlias = Literal["auto"]
+type Auto = Literal["auto"]
 
 _AUTOMATIC = (
     "n_estimators",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from hornbeam._fitted import Fitted
 from hornbeam._folds import Folds
 from hornbeam._types import Floats
 
-History: TypeAlias = dict[str, Floats]
+type History = dict[str, Floats]
 
 _ROUNDS_FOR_TOO_FEW_ROWS = 100
 

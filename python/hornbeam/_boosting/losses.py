@@ -22,8 +22,8 @@ REGRESSION_LOSSES = (
 )
 _POWERS = {"poisson": 1.0, "gamma": 2.0}
 
-CoreLoss = str | dict[str, float]
-Derivatives = Callable[[Floats], tuple[Floats, Floats]]
+type CoreLoss = str | dict[str, float]
+type Derivatives = Callable[[Floats], tuple[Floats, Floats]]
 
 
 def class_loss(loss: Any, n_classes: int) -> CoreLoss:

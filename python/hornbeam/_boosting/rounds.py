@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hornbeam._progress import progress_bar
 from hornbeam._scoring import Metric, answers_of
 from hornbeam._types import Array, BoostJob, Decision, Floats
 
-Shared: TypeAlias = tuple[Callable[[Array], Array], TrainingSet]
+type Shared = tuple[Callable[[Array], Array], TrainingSet]
 """For a fit with other processes: what adds an array to theirs, and a sample that all have."""
 
 _CORE_METRICS = {

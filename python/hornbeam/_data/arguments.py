@@ -14,7 +14,7 @@ from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Array, Floats
 
 
-def read_column(table: Table, name: str, values: Any) -> "pd.Series[Any]":
+def read_column(table: Table, name: str, values: Any) -> pd.Series[Any]:
     """One value per row of `table`, from the name of a column or from the values themselves."""
     column = read_values(table, name, values)
     return column if isinstance(column, pd.Series) else pd.Series(column, copy=False)
@@ -62,7 +62,7 @@ def _as_array(values: Any) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _refuse_reordered(name: str, of_table: "pd.Index[Any]", of_values: "pd.Index[Any]") -> None:
+def _refuse_reordered(name: str, of_table: pd.Index[Any], of_values: pd.Index[Any]) -> None:
     if not of_table.equals(of_values) and of_table.isin(of_values).all():
         raise ValueError(
             f"X and {name} have the same index in a different order, so their rows may not match. "

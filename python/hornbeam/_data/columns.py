@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ from hornbeam._data.text import find_respellings, refuse_disguised, spelling_key
 from hornbeam._messages import listing, warn
 from hornbeam._types import Array, Floats
 
-Kind: TypeAlias = Literal["number", "date", "duration", "ordered", "factor"]
-Level: TypeAlias = str | int | float
+type Kind = Literal["number", "date", "duration", "ordered", "factor"]
+type Level = str | int | float
 
 _KIND_OF_DTYPE: dict[str, Kind] = dict.fromkeys("biuf", "number") | {"M": "date", "m": "duration"}  # type: ignore[assignment]
 _TYPES_OF_KIND: dict[Kind, tuple[type, ...]] = {
@@ -38,7 +38,7 @@ class Encoding:
     levels: tuple[Level, ...] = ()
     refuses_respellings: bool = False
 
-    def encode(self, name: Hashable, column: "pd.Series[Any]") -> Floats:
+    def encode(self, name: Hashable, column: pd.Series[Any]) -> Floats:
         column = _plain(column)
         if self.kind in ("ordered", "factor"):
             codes, values = _factorize(name, column)
@@ -89,7 +89,7 @@ class Encoding:
 NUMBER = Encoding("number")
 
 
-def learn(name: Hashable, column: "pd.Series[Any]", is_factor: bool) -> tuple[Encoding, Floats]:
+def learn(name: Hashable, column: pd.Series[Any], is_factor: bool) -> tuple[Encoding, Floats]:
     """Choose a training column's encoding, and apply it. `is_factor` is the user's word."""
     column = _plain(column)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
@@ -115,7 +115,7 @@ def learn(name: Hashable, column: "pd.Series[Any]", is_factor: bool) -> tuple[En
     return encoding, _expand(encoding._indices(name, values), codes)
 
 
-def _plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _plain(column: pd.Series[Any]) -> pd.Series[Any]:
     """The column with NumPy's or pandas' own type for Arrow's dictionaries, dates and durations."""
     dtype = column.dtype
     if isinstance(dtype, pd.ArrowDtype) and (
@@ -125,9 +125,7 @@ def _plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column
 
 
-def _inspect(
-    name: Hashable, column: "pd.Series[Any]"
-) -> tuple[Kind, tuple[Array, list[Any]] | None]:
+def _inspect(name: Hashable, column: pd.Series[Any]) -> tuple[Kind, tuple[Array, list[Any]] | None]:
     """The column's kind, and its distinct values if its dtype alone does not tell."""
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: take the real part of column {name!r}.")
@@ -142,7 +140,7 @@ def _kind_of_value(value: object) -> Kind:
     return next((k for k, types in _TYPES_OF_KIND.items() if isinstance(value, types)), "factor")
 
 
-def _factorize(name: Hashable, column: "pd.Series[Any]") -> tuple[Array, list[Any]]:
+def _factorize(name: Hashable, column: pd.Series[Any]) -> tuple[Array, list[Any]]:
     if isinstance(array := column.array, pd.Categorical):
         # The same as below, several times faster.
         codes, present = pd.factorize(array.codes)
@@ -176,7 +174,7 @@ def _values_as_floats(kind: Kind, values: list[Any]) -> Floats:
     return np.array(values, dtype=float)
 
 
-def _as_floats(kind: Kind, column: "pd.Series[Any]") -> Floats:
+def _as_floats(kind: Kind, column: pd.Series[Any]) -> Floats:
     """Numbers as they are, durations in seconds, and dates in seconds since 1970 in UTC."""
     if kind == "number":
         return column.to_numpy(dtype=float, na_value=np.nan)

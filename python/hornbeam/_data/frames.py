@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import narwhals.stable.v1 as nw
+import narwhals.stable.v2 as nw
 import pandas as pd
 
 
@@ -18,7 +18,7 @@ def as_pandas(X: Any) -> pd.DataFrame | None:
     return pd.DataFrame({name: _polars_column(frame[name]) for name in frame.columns}, copy=False)
 
 
-def _polars_column(column: "nw.Series[Any]") -> Any:
+def _polars_column(column: nw.Series[Any]) -> Any:
     dtype = column.dtype
     if dtype == nw.Enum:
         return pd.Categorical(

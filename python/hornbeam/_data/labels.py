@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from hornbeam._messages import count_of, listing
 from hornbeam._native import MAX_CLASSES
 from hornbeam._types import Array, Floats
 
-Values: TypeAlias = "pd.Series[Any] | Array"
+type Values = pd.Series[Any] | Array
 """A column. Only one of numbers may be a bare array."""
 
 _LABEL_TYPES = (str, bytes, int, float, np.generic, dt.date, dt.timedelta, pd.Interval, pd.Period)
@@ -68,7 +68,7 @@ def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array]:
     return np.argsort(order).astype(np.uint16)[codes], labels[order]
 
 
-def as_known_classes(name: str, y: "pd.Series[Any]", classes: Array) -> NDArray[np.uint16]:
+def as_known_classes(name: str, y: pd.Series[Any], classes: Array) -> NDArray[np.uint16]:
     """Each row's position in a fitted model's `classes`."""
     codes, labels = pd.factorize(y)
     _refuse_unusable(name, codes < 0)

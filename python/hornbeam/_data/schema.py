@@ -40,7 +40,7 @@ class Schema:
     @classmethod
     def learn(
         cls, table: Table, features: Any, factors: Any, sides: Mapping[str, Any]
-    ) -> "tuple[Schema, Cells]":
+    ) -> tuple[Schema, Cells]:
         """The schema of a training table, and the table's cells."""
         n_columns = table.shape[1]
         labels: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
@@ -62,7 +62,7 @@ class Schema:
             declared = set(select("categorical_features", factors, labels, n_columns))
         encodings: dict[int, Encoding] = {}
 
-        def learn_column(feature: int, column: "pd.Series[Any]") -> Floats:
+        def learn_column(feature: int, column: pd.Series[Any]) -> Floats:
             position = positions[feature]
             name = labels[position] if labels else position
             encoding, values = learn(name, column, position in declared)
@@ -145,7 +145,7 @@ class Schema:
     def encode(self, table: Table, model_name: str) -> Cells:
         """The cells of a table to predict on."""
 
-        def encode_column(feature: int, column: "pd.Series[Any]") -> Floats:
+        def encode_column(feature: int, column: pd.Series[Any]) -> Floats:
             return self.encoding(feature).encode(self.names[feature], column)
 
         return _cells(table, self._locate(table, model_name), self.encodings, encode_column)
@@ -180,7 +180,7 @@ def _cells(
     table: Table,
     positions: list[int],
     special: Iterable[int],
-    convert: "Callable[[int, pd.Series[Any]], Floats]",
+    convert: Callable[[int, pd.Series[Any]], Floats],
 ) -> Cells:
     """Pass plain numeric columns on in blocks. `convert` the `special` features and the rest."""
     special = set(special)

@@ -28,7 +28,7 @@ class Sparse:
     def __len__(self) -> int:
         return self.n_rows
 
-    def __getitem__(self, rows: Any) -> "Sparse":
+    def __getitem__(self, rows: Any) -> Sparse:
         return Sparse(self.csc[rows])
 
     def column(self, position: int) -> Floats:

@@ -1,6 +1,6 @@
 """Accepting whatever the user passes as X."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from hornbeam._data.sparse import Sparse
 from hornbeam._messages import listing
 from hornbeam._types import Array
 
-Table: TypeAlias = pd.DataFrame | Array | Sparse
+type Table = pd.DataFrame | Array | Sparse
 
 _NATIVE_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1")))
 
@@ -50,7 +50,7 @@ def _as_array(X: Any) -> Array:
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
 
 
-def column_at(table: Table, position: int) -> "pd.Series[Any]":
+def column_at(table: Table, position: int) -> pd.Series[Any]:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]
     return pd.Series(table.column(position) if isinstance(table, Sparse) else table[:, position])

@@ -70,11 +70,11 @@ class TrainingSet:
         """As a booster's run takes them."""
         return self.cells, self.target, self.offsets
 
-    def take(self, rows: Array) -> "TrainingSet":
+    def take(self, rows: Array) -> TrainingSet:
         """A subset that keeps the encoding."""
         return self._subset(self.schema, take_rows(self.cells, rows), rows)
 
-    def split(self, train: Array, test: Array) -> "tuple[TrainingSet, TrainingSet]":
+    def split(self, train: Array, test: Array) -> tuple[TrainingSet, TrainingSet]:
         """Two subsets. As in a separate fit, only the first says which levels there are."""
         first, second = take_rows(self.cells, train), take_rows(self.cells, test)
         columns = [Columns(cells) for cells in (first, second)] if self.schema.encodings else []
@@ -96,7 +96,7 @@ class TrainingSet:
             self._subset(schema, with_columns(second, recoded[1]), test),
         )
 
-    def _subset(self, schema: Schema, cells: Cells, rows: Array) -> "TrainingSet":
+    def _subset(self, schema: Schema, cells: Cells, rows: Array) -> TrainingSet:
         return replace(
             self,
             schema=schema,
@@ -232,7 +232,7 @@ def _number_groups(labels: Array) -> NDArray[np.uint32]:
     return codes.astype(np.uint32)
 
 
-def _warn_of_leak(table: Table, y: "pd.Series[Any]", schema: Schema) -> None:
+def _warn_of_leak(table: Table, y: pd.Series[Any], schema: Schema) -> None:
     name: Hashable = y.name
     is_feature = isinstance(name, str) and schema.labels is not None and name in schema.names
     if is_feature and isinstance(table, pd.DataFrame) and table[name].equals(y):

@@ -1,6 +1,6 @@
 """Choosing the way to fit, and mapping predictions."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,8 @@ from hornbeam._model import Model
 from hornbeam.dask import _boosting, _forests
 from hornbeam.dask._parts import Parts
 
-M = TypeVar("M", bound=Model)
 
-
-def fit(model: M, X: Any, y: Any, client: Any = None, *, sample_weight: Any = None) -> M:
+def fit[M: Model](model: M, X: Any, y: Any, client: Any = None, *, sample_weight: Any = None) -> M:
     """A fitted copy of `model`, from a table in memory or from a Dask frame or array.
 
     For a Dask table, `y` and `sample_weight` name columns or are partitioned as it is.

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from hornbeam._extras import require
 from hornbeam._model import Model
 from hornbeam._types import Array, Floats
 
-Piece: TypeAlias = tuple[Any, "pd.Series[Any]", Floats]
+type Piece = tuple[Any, "pd.Series[Any]", Floats]
 """Features, labels and weights."""
 
 _SAMPLE_ROWS = 100_000

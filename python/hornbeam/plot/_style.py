@@ -1,11 +1,11 @@
 """What all plots share. Matplotlib is imported only when one is drawn."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from hornbeam._extras import require
 
-Axes: TypeAlias = Any
+type Axes = Any
 
 # Okabe and Ito's palette, which all common kinds of colour blindness tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")

@@ -1,14 +1,12 @@
 """Running independent fits, here or on a Dask cluster."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from hornbeam._progress import progress_bar
 
-T = TypeVar("T")
 
-
-def run_jobs(
+def run_jobs[T](
     work: Callable[..., T],
     shared: Any,
     jobs: Sequence[tuple[Any, ...]],

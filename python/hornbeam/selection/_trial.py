@@ -28,7 +28,7 @@ class Sample:
     """A table without the columns that served as y, weights or groups."""
 
     X: Any
-    labels: "pd.Series[Any]"
+    labels: pd.Series[Any]
     y: Array
     """Numbers, or indices into `classes`."""
     classes: Array | None
@@ -44,7 +44,7 @@ class Sample:
         groups: Any,
         has_classes: bool,
         classes: Array | None = None,
-    ) -> "Sample":
+    ) -> Sample:
         table = as_table(X)
         labels = read_column(table, "y", y)
         target: Array
@@ -71,7 +71,7 @@ class Sample:
             groups = pd.factorize(groups)[0]
         return read_folds(cv, self.y, self.classes is not None, groups, seed)
 
-    def take(self, rows: Array) -> "Sample":
+    def take(self, rows: Array) -> Sample:
         return replace(
             self,
             X=self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows],

@@ -121,7 +121,7 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _column(values: list[Any]) -> "pd.Series[Any]":
+def _column(values: list[Any]) -> pd.Series[Any]:
     """None and counts stay as they are beside floats, since a setting tells them apart."""
     return pd.Series(values, dtype=object if len(set(map(type, values))) > 1 else None)
 
