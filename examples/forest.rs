@@ -28,7 +28,10 @@ fn main() -> Result<()> {
             draws: vec![N_ROWS as u32],
             strata: None,
             groups: None,
+            rates: None,
         }),
+        oob_weights: None,
+        shortens_thresholds: false,
         first_tree: 0,
         n_trees: N_TREES,
     };
@@ -38,8 +41,9 @@ fn main() -> Result<()> {
         println!("Out-of-bag error: {overall:.3}");
     }
 
-    let file = format::write(&Model::Forest(forest), "", true);
-    let (loaded, _) = format::read(&file)?;
+    let mut file = Vec::new();
+    format::write(&mut file, &Model::Forest(forest), "", true)?;
+    let loaded = format::read(file.as_slice())?.model;
     let sums = loaded.trees().sums(&table, 0..N_TREES, &control)?;
     println!("The first point is inside with probability {}", sums[1] / N_TREES as f64);
     Ok(())

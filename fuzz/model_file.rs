@@ -3,7 +3,7 @@
 #![no_main]
 
 use hornbeam::data::{Matrix, Table};
-use hornbeam::format::{self, Model};
+use hornbeam::format::{self, Contents, Model};
 use hornbeam::inspect;
 use hornbeam::parallel::Control;
 use ndarray::Array2;
@@ -13,8 +13,10 @@ const CELLS: [f64; 7] = [0.0, 1.0, f64::NAN, -2.5, 3.0, f64::INFINITY, 70.0];
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut file = bytes[..bytes.len().saturating_sub(4)].to_vec();
     file.extend(crc32fast::hash(&file).to_le_bytes());
-    if let Ok((model, metadata)) = format::read(&file) {
-        assert!(format::read(&format::write(&model, metadata, false)).is_ok());
+    if let Ok(Contents { model, metadata, .. }) = format::read(file.as_slice()) {
+        let mut again = Vec::new();
+        format::write(&mut again, &model, &metadata, false).expect("a Vec takes any bytes");
+        assert!(format::read(again.as_slice()).is_ok());
         // One row takes another way through the trees than a block does.
         [1, 17].into_iter().for_each(|n_rows| exercise(&model, n_rows));
     }
@@ -38,6 +40,7 @@ fn exercise(model: &Model, n_rows: usize) {
         }
         Model::Forest(forest) => {
             drop(forest.quantiles(&table, all, &[0.5], control));
+            drop(forest.oob_quantile_ranks(0.025, control));
             drop(forest.pruning(0).map(|pruning| (pruning.table(0.0), pruning.prune(0.01))));
         }
     }

@@ -16,6 +16,9 @@ pub enum Error {
         .0.div_ceil(1_000_000)
     )]
     OutOfMemory(usize),
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     /// A function that the caller supplied failed.
     #[error(transparent)]
     Callback(Box<dyn std::error::Error + Send + Sync>),

@@ -78,7 +78,7 @@ def main() -> None:
     for name, cls in EXPORTS.items():
         if inspect.isclass(cls) and not issubclass(cls, BaseEstimator):
             fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-            lines = [f"- `{field.name}`" for field in fields]
+            lines = [f"- `{field.name}`" for field in fields if field.name[0] != "_"]
             lines += [
                 f"- `{title}`: {' '.join(doc.split())}" for title, doc in members(cls).items()
             ]

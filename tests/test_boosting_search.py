@@ -35,6 +35,7 @@ def derivatives(y, weights, n_classes):
     return (gradients[:, 1:], hessians[:, 1:]) if n_classes == 2 else (gradients, 2 * hessians)
 
 
+@pytest.mark.filterwarnings("ignore:No tree could make a split")
 @given(
     seed=st.integers(0, 10**6),
     n_rows=st.integers(6, 60),

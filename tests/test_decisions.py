@@ -11,6 +11,7 @@ LABELS = np.where(SCORE > 2.5, "churned", "stayed")
 
 @pytest.mark.parametrize("estimator", CLASSIFIERS)
 @pytest.mark.parametrize(("costs", "expected"), [({("b", "a"): 5}, "b"), ({("a", "b"): 5}, "a")])
+@pytest.mark.filterwarnings("ignore:No tree could make a split")
 def test_a_root_takes_the_class_of_least_cost_by_hand(estimator, costs, expected):
     # Predicting "a" risks 0.2 × the cost of (b, a); predicting "b" risks 0.8 × that of (a, b).
     model = unsampled(estimator, costs=costs).fit(np.zeros((10, 1)), list("aaaaaaaabb"))
@@ -53,7 +54,7 @@ def test_a_bare_cutoff_is_for_the_true_class(dtype):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"cutoff": 0.3}, "bare cutoff needs 0/1"),
+        ({"positive": "left"}, "positive names 'left'"),
         ({"cutoff": {"left": 0.3}}, "cutoff names 'left'"),
         ({"cutoff": {"churned": 1.5}}, "cutoff must be a finite number"),
         ({"costs": {("churned", 0): 2}}, "costs names 0"),

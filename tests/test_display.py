@@ -19,8 +19,8 @@ def test_a_tree_as_text():
         "node) rule, rows -> prediction (shares of no, yes); * marks a leaf",
         "0) root, 5 -> no (0.600 0.400)",
         "  1) age <= 35.0, 2 -> no (1.000 0.000) *",
-        "  2) age > 35.0 or missing, 3 -> yes (0.333 0.667)",
-        '    3) city not in {"y"} or missing, 2 -> yes (0.000 1.000) *',
+        "  2) age > 35.0, 3 -> yes (0.333 0.667)",
+        '    3) city not in {"y"}, 2 -> yes (0.000 1.000) *',
         '    4) city in {"y"}, 1 -> no (1.000 0.000) *',
     ]
     assert tree.to_text(max_depth=1).endswith("(0.333 0.667) ...")

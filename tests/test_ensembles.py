@@ -148,7 +148,7 @@ def test_importance_does_not_depend_on_position(estimator):
 def test_importance_is_the_mean_fall_in_impurity():
     model = small(hb.RandomForestClassifier).fit(X, RARE)
     by_tree = model.to_frame().pivot_table("gain", "tree", "feature", aggfunc="sum")
-    table = model.importance()
+    table = model.importance("impurity")
     assert table["importance"].is_monotonic_decreasing
     assert table["share"].sum() == pytest.approx(100)
     np.testing.assert_allclose(table["importance"], by_tree.fillna(0).mean()[table.index])
@@ -190,10 +190,10 @@ def test_subtrees_grown_on_copies_of_a_tall_table_are_those_grown_in_place(model
     table["shop"] = pd.Categorical(np.random.default_rng(1).integers(0, 5000, len(table)))
     y, weights = target_for(model, score), np.random.default_rng(0).uniform(1, 2, len(table))
     copied = model.fit(table, y, weights).oob_.score()
-    nodes = model.to_frame().sort_values(["tree", "depth", "weight"])
+    nodes = model.to_frame().sort_values(["tree", "depth", "n_samples", "feature", "threshold"])
     # A limit on the leaves keeps a tree in place, even if it is never reached.
     assert model.set_params(max_leaf_nodes=10**6).fit(table, y, weights).oob_.score() == copied
-    in_place = model.to_frame().sort_values(["tree", "depth", "weight"])
+    in_place = model.to_frame().sort_values(["tree", "depth", "n_samples", "feature", "threshold"])
     for name in "feature", "threshold", "n_samples":
         pd.testing.assert_series_equal(nodes[name], in_place[name], check_index=False)
 

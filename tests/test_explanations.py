@@ -123,13 +123,12 @@ def test_a_mean_dependence_taken_in_parts_counts_every_row_once():
 
 
 @pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 8}, {"cp": 0.0005}])
-def test_quantiles_are_those_of_the_leaves_draws(settings):
-    weights = np.random.default_rng(0).uniform(0.5, 2, len(X))
-    model = small(hb.BaggingRegressor, **settings).fit(X, SCORE, weights)
+def test_uncalibrated_quantiles_are_those_of_the_leaves_draws(settings):
+    model = small(hb.BaggingRegressor, oob_score=False, **settings).fit(X, SCORE)
     leaves, shares = model.apply(X), [0, 0.13, 0.51, 0.97, 1]
     found = model.predict_quantiles(X[:30], shares)
     for row in range(30):
-        near = (leaves == leaves[row]) * model.in_bag_counts() * weights[:, None]
+        near = (leaves == leaves[row]) * model.in_bag_counts()
         near = (near / near.sum(axis=0)).sum(axis=1)
         below = pd.Series(near, SCORE)[near > 0].sort_index().cumsum() / near.sum()
         expected = [below.index[below >= share - 1e-12][0] for share in shares]

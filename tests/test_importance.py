@@ -49,20 +49,27 @@ def test_oob_permutation_equals_shuffling_each_trees_rows(estimator):
             assert found[f"std_error{suffix}"] == pytest.approx(expected.sem(), rel=0.3)
 
 
-def test_oob_impurity_equals_its_definition():
-    model = small(hb.RandomForestRegressor, max_depth=4).fit(X, SCORE)
+@pytest.mark.parametrize("n_classes", [0, 2, 6])
+def test_oob_impurity_equals_its_definition(n_classes):
+    model = small(hb.RandomForestClassifier if n_classes else hb.RandomForestRegressor, max_depth=4)
+    target = target_for(model, SCORE, n_classes)
+    model.fit(X, target)
     expected = dict.fromkeys(X, 0.0)
     for tree, counts in zip(model.estimators_, model.in_bag_counts().T, strict=True):
-        nodes, y = tree.to_frame(), SCORE[counts == 0]
-        for child, rows in list(brute_force.rows_by_node(nodes, X[counts == 0]).items())[1:]:
-            parent = nodes.loc[nodes["parent"][child]]
-            credit = (nodes["prediction"][child] - parent["prediction"]) * (
-                y[rows] - parent["prediction"]
-            ).sum()
-            expected[parent["feature"]] += credit * len(X) / len(y) / 12
-    assert model.importance("oob_impurity", X, SCORE)["importance"].to_dict() == pytest.approx(
-        expected
-    )
+        nodes, y = tree.to_frame(), (np.eye(n_classes)[target] if n_classes else SCORE)[counts == 0]
+        values = nodes.filter(like="proba_" if n_classes else "prediction").to_numpy()
+        rows = brute_force.rows_by_node(nodes, X[counts == 0])
+        for split in nodes[~nodes["is_leaf"]].itertuples():
+            left, right = (y[rows[child]] for child in (split.left, split.right))
+            if len(left) and len(right):
+                in_bag = values[split.left] - values[split.right]
+                size = len(left) * len(right) / (len(left) + len(right))
+                gain = size * np.sum(in_bag * (left.mean(axis=0) - right.mean(axis=0)))
+                expected[split.feature] += gain * len(X) / len(y) / 12
+    gathered = model.importance()
+    assert gathered["importance"].to_dict() == pytest.approx(expected)
+    assert gathered.attrs["kind"] == gathered.columns.name == "oob_impurity"
+    pd.testing.assert_frame_equal(model.importance("oob_impurity", X, target), gathered)
 
 
 def test_a_random_id_ranks_high_only_in_the_bag():
@@ -70,8 +77,8 @@ def test_a_random_id_ranks_high_only_in_the_bag():
     table = pd.DataFrame({"flag": rng.integers(0, 2, 2000), "id": rng.permutation(2000)})
     y = rng.random(2000) < 0.3 + 0.3 * table["flag"]
     model = hb.RandomForestClassifier(100, random_state=0).fit(table, y)
-    assert model.importance().index[0] == "id"
-    assert model.importance("oob_impurity", table, y).index[0] == "flag"
+    assert model.importance("impurity").index[0] == "id"
+    assert model.importance().index[0] == "flag"
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -79,7 +86,7 @@ def test_held_out_permutation_agrees_with_scikit_learn(estimator):
     model, table = small(estimator), X.drop(columns=["town", "colour"])
     y = target_for(model, SCORE)
     model.fit(table[:200], y[:200])
-    scoring = "accuracy" if y.dtype.kind == "i" else "neg_mean_squared_error"
+    scoring = "neg_log_loss" if y.dtype.kind == "i" else "neg_mean_squared_error"
     theirs = permutation_importance(
         model, table[200:], y[200:], scoring=scoring, n_repeats=30, random_state=0
     )
@@ -103,6 +110,6 @@ def test_oob_kinds_check_the_training_data(kind):
         with pytest.raises(ValueError, match="needs the training data"):
             model.importance(kind, table, y, sample_weight=w)
     with pytest.raises(ValueError, match="needs X and y"):
-        model.importance(kind)
+        model.importance(kind, X)
     with pytest.raises(ValueError, match="left rows out"):
         small(hb.ExtraTreesClassifier).fit(X, Y).importance(kind, X, Y)

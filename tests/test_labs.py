@@ -26,8 +26,8 @@ CHECKS = {
         assert majority_cost == approx(4400, abs=300)
         errors = [1 - model.oob_score_ for model in (bag, forest, wary)]
         assert errors == approx([0.186, 0.1815, 0.375], abs=0.008)
-        assert forest.importance().index[0] == stumps.importance().index[0] == "PAY_0"
-        assert forest.importance()["importance"].iloc[0] == approx(786, rel=0.08)
+        assert forest.importance("impurity").index[0] == stumps.importance().index[0] == "PAY_0"
+        assert forest.importance("impurity")["importance"].iloc[0] == approx(786, rel=0.08)
         # The curves are flat near their best, so the published rounds need only be nearly as good.
         losses, aucs = stumps.history_["cv_loss"], newton.history_["cv_auc"]
         assert losses[461] - losses.min() < 0.001

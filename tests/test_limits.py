@@ -138,6 +138,7 @@ def fitted_or_none(model, *data):
 
 
 @pytest.mark.filterwarnings("ignore::hornbeam.NewLevelWarning")
+@pytest.mark.filterwarnings("ignore:No tree could make a split")
 @given(problems())
 def test_any_input_gives_a_sound_model_or_a_value_error(tmp_path_factory, problem):
     model, X, y, weights = problem
@@ -154,6 +155,7 @@ def test_any_input_gives_a_sound_model_or_a_value_error(tmp_path_factory, proble
 
 
 @pytest.mark.filterwarnings("ignore::hornbeam.NewLevelWarning")
+@pytest.mark.filterwarnings("ignore:No tree could make a split")
 @given(
     problems(st.sampled_from([np.nan, *range(-5, 9)]), (0, 0.5, 1, 3), (1, 2, 3.5, 40)),
     st.integers(-40, 40),

@@ -76,6 +76,7 @@ def test_an_outlier_does_not_hide_the_rest(outlier):
 @pytest.mark.parametrize(
     ("X", "y"), [([[1.0]], [1]), ([[1], [2], [3]], [1, 1, 1]), ([[np.nan]] * 4, [1, 1, 1, 1])]
 )
+@pytest.mark.filterwarnings("ignore:X has missing values")
 def test_nothing_to_learn_gives_a_working_constant_model(estimator, X, y):
     model = pickle.loads(pickle.dumps(small(estimator).fit(X, y)))
     assert (outputs(model, [[0], [np.nan]]) == 1).all()

@@ -110,10 +110,11 @@ def test_random_labels_score_at_chance_despite_ids(estimator, sampling):
     assert model.oob_.score("auc") == pytest.approx(0.5, abs=0.04)
 
 
-def test_groups_keep_copies_of_a_row_from_vouching_for_each_other():
+def test_groups_keep_near_copies_of_a_row_from_vouching_for_each_other():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(400), 4)
-    X, y = rng.normal(size=(400, 3))[groups], rng.integers(0, 2, 400)[groups]
+    X = rng.normal(size=(400, 3))[groups] + rng.normal(scale=1e-6, size=(1600, 3))
+    y = rng.integers(0, 2, 400)[groups]
     model = small(hb.RandomForestClassifier, n_estimators=50)
     assert model.fit(X, y).oob_score_ > 0.95
     assert model.fit(X, y, groups=groups).oob_score_ < 0.58

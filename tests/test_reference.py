@@ -57,7 +57,7 @@ def test_gini_importance_matches_randomforest(shared, kind):
     train, _ = shared.split("credit_default")
     gini = pd.Series(shared.reference("ensembles")["credit_mean_decrease_gini"])
     model = hb.RandomForestClassifier(keep_drawing=False, random_state=0).fit(train, "target")
-    importance = model.importance().loc[gini.index]
+    importance = model.importance("impurity").loc[gini.index]
     assert importance["importance"].idxmax() == "PAY_0"
     assert importance["importance"].sum() == pytest.approx(gini.sum(), rel=0.005)
     # Both figures are means over 500 trees, so their difference has √2 standard errors.

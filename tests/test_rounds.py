@@ -111,10 +111,11 @@ def test_random_labels_score_at_chance_despite_ids(settings):
     assert metrics.roc_auc_score(y, proba) == pytest.approx(0.5, abs=0.04)
 
 
-def test_groups_keep_copies_of_a_row_in_one_fold():
+def test_groups_keep_near_copies_of_a_row_in_one_fold():
     rng = np.random.default_rng(0)
     copies = np.repeat(np.arange(150), 4)
-    table, y = rng.normal(size=(150, 3))[copies], rng.normal(size=150)[copies]
+    table = rng.normal(size=(150, 3))[copies] + rng.normal(scale=1e-6, size=(600, 3))
+    y = rng.normal(size=150)[copies]
     leaky, honest = (
         Regressor(100, cv=5).fit(table, y, groups=g).history_["cv_loss"].min()
         for g in (None, copies)

@@ -83,16 +83,16 @@ def test_exact_search_and_one_bin_per_value_equal_brute_force(problem, limits, b
 
 @given(problems(max_rows=400, max_levels=5), limits)
 def test_a_member_is_the_best_tree_on_its_bag(problem, limits):
-    X, y, weights, criterion = problem
+    X, y, _, criterion = problem
     bag = estimator_for(
         "Bagging", criterion, n_estimators=1, max_bins=None, **limits | {"max_depth": 2}
     )
-    counts = bag.fit(
-        X, pd.Categorical(y) if criterion != "squared_error" else y, weights
-    ).in_bag_counts()[:, 0]
+    counts = bag.fit(X, pd.Categorical(y) if criterion != "squared_error" else y).in_bag_counts()[
+        :, 0
+    ]
     drawn = counts > 0
     assert_every_split_is_best(
-        bag.estimators_[0], X[drawn], y[drawn], (weights * counts)[drawn], counts[drawn]
+        bag.estimators_[0], X[drawn], y[drawn], 1.0 * counts[drawn], counts[drawn]
     )
 
 
@@ -111,6 +111,8 @@ def test_node_statistics_are_those_of_the_rows_sent_there(problem, family, max_b
         max_bins=max_bins,
         max_leaf_nodes=max_leaves,
         bootstrap=True,
+        # So many draws leave no room to favour heavy rows, and each keeps its weight.
+        max_samples=2 * len(y),
     ).fit(X, y, weights)
     nodes, counts, leaves = model.to_frame(), model.in_bag_counts()[:, 0], model.apply(X)[:, 0]
     for node, rows in brute_force.rows_by_node(nodes, X).items():

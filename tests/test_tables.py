@@ -97,7 +97,8 @@ def test_integer_levels_match_their_floats():
     levels = pd.DataFrame({"grade": [1, 2, 3] * 100})
     assert_same_model(levels, levels.astype(float), categorical_features=["grade"])
     model = hb.DecisionTreeRegressor(categorical_features=[0]).fit(levels, [5, 9, 5] * 100)
-    assert list(model.predict(pd.DataFrame({"grade": [1.0, 2.0, np.nan]}))) == [5, 9, 5]
+    with pytest.warns(hb.NewLevelWarning, match="missing values in 'grade'"):
+        assert list(model.predict(pd.DataFrame({"grade": [1.0, 2.0, np.nan]}))) == [5, 9, 5]
 
 
 def test_renaming_levels_changes_nothing():
@@ -120,11 +121,13 @@ def test_an_ordered_category_is_split_in_its_order():
 def test_what_a_node_never_saw_follows_the_heavier_child(sign, levels):
     y = [0] * 7 + [1] * 3
     numbers = hb.DecisionTreeClassifier().fit(sign * np.arange(10)[:, None], y)
-    assert numbers.predict([[np.nan]]) == [0]
+    with pytest.warns(hb.NewLevelWarning, match="missing values in 'x0'"):
+        assert numbers.predict([[np.nan]]) == [0]
     factor = hb.DecisionTreeClassifier().fit(pd.DataFrame({"f": [levels[i] for i in y]}), y)
-    with pytest.warns(hb.NewLevelWarning, match="'f'.*'new'") as caught:
-        assert list(factor.predict(pd.DataFrame({"f": ["new", None]}))) == [0, 0]
-    assert caught[0].filename == __file__
+    for cell, message in ("new", "'f'.*'new'"), (None, "missing values in 'f'"):
+        with pytest.warns(hb.NewLevelWarning, match=message) as caught:
+            assert list(factor.predict(pd.DataFrame({"f": [cell]}))) == [0]
+        assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,10 @@ class AveragingModel(Model):
         sampling: Sampling | None = None,
         n_trees: int = 1,
         earlier: _native.Model | None = None,
+        shortens_thresholds: bool = False,
     ) -> _native.Model:
         job, n_jobs = job_for(data, settings, sampling, n_trees), _checks.n_jobs(self.n_jobs)
+        job["shortens_thresholds"] = shortens_thresholds
         with progress_bar(self.progress, n_trees, "tree") as report:
             return _native.fit_forest(data.cells, job, earlier, n_jobs, report)
 
@@ -68,8 +70,10 @@ def job_for(
     return {
         "kinds": data.schema.kinds(),
         "target": data.target,
+        "oob_weights": None if sampling is None else data.scoring_weights,
         "settings": settings,
         "sampling": sampling,
+        "shortens_thresholds": False,
         "first_tree": 0,
         "n_trees": n_trees,
     }

@@ -9,15 +9,18 @@ import pandas as pd
 
 from hornbeam import _checks, _native
 from hornbeam._averaging import CLASS_CRITERION, AveragingModel
-from hornbeam._data.cells import n_rows_of, take_rows
+from hornbeam._data.cells import Columns, n_rows_of, take_rows
+from hornbeam._data.dates import last_dates
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import setting
 from hornbeam._ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from hornbeam._fitted import Fitted
-from hornbeam._intervals import interval, scale_floor
+from hornbeam._intervals import Residuals, oob_residuals
+from hornbeam._messages import count_of, warn
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
+from hornbeam._quantiles import pilot_ranks, quantiles, ranks_of
 from hornbeam._sampling import leaves_rows_out, plan_sampling
-from hornbeam._types import Array, Floats, Voting
+from hornbeam._types import Array, Floats, Query, Voting
 
 BOOTSTRAP = "Whether rows are drawn with replacement."
 _CLASSES_IN_SUMMARY = 30
@@ -52,14 +55,19 @@ class Bagged(AveragingModel, Ensemble):
     def _fit(self, data: TrainingSet, grow: Callable[..., _native.Model]) -> Self:
         """`grow` takes the arguments of `_grow`."""
         n_trees = _checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)
-        sampling = plan_sampling(_checks.flag("bootstrap", self.bootstrap), self.max_samples, data)
+        bootstrap, n_jobs = _checks.flag("bootstrap", self.bootstrap), _checks.n_jobs(self.n_jobs)
+        earlier = self._earlier_fit(self.warm_start, data)
+        # Further trees must draw their bags as the earlier ones did.
+        is_plain = earlier is not None and earlier.records.get("has_plain_bags", False)
+        if (bootstrap or self.max_samples is not None) and not is_plain:
+            data = data.with_repeats(n_jobs)
+        sampling = plan_sampling(bootstrap, self.max_samples, data, by_weight=not is_plain)
         oob = leaves_out = leaves_rows_out(sampling, data)
         if self.oob_score is not None:
             if _checks.flag("oob_score", self.oob_score) and not oob:
                 raise ValueError("oob_score needs rows left out; set bootstrap or max_samples.")
             oob = bool(self.oob_score)
 
-        earlier = self._earlier_fit(self.warm_start, data)
         earlier_seed = earlier.settings["ensemble"]["seed"] if earlier else None
         per_tree = _checks.feature_count(
             "max_features_per_tree", self.max_features_per_tree, data.n_features
@@ -73,8 +81,11 @@ class Bagged(AveragingModel, Ensemble):
             "oob": oob,
         }
         native = grow(data, settings, sampling, n_trees, earlier.native if earlier else None)
-        records = {"leaves_rows_out": leaves_out}
-        self._state = Fitted(native, data.schema, data.classes, data.dropped, records)
+        records = {"leaves_rows_out": leaves_out, "has_plain_bags": is_plain}
+        fitted = Fitted.of(native, data, n_jobs, records | {"last_dates": last_dates(data)})
+        if data.classes is None and not leaves_out:
+            fitted.deferred["ranks"] = pilot_ranks(data, settings, n_trees, n_jobs)
+        self._state = fitted
         return self
 
     def in_bag_counts(self) -> Array:
@@ -92,13 +103,11 @@ class Bagged(AveragingModel, Ensemble):
         oob, n_jobs = _checks.flag("oob", oob), _checks.n_jobs(self.n_jobs)
         if oob and not fitted.records["leaves_rows_out"]:
             raise ValueError("oob=True needs rows left out; set bootstrap or max_samples.")
-        if not (oob and fitted.dropped):
+        rows = fitted.core_rows(n_rows_of(cells)) if oob else None
+        if rows is None or np.array_equal(rows, np.arange(n_rows_of(cells))):
             return _native.proximity(fitted.native, cells, oob, n_jobs)
-        kept = np.setdiff1d(np.arange(n_rows_of(cells)), fitted.dropped)
-        shares = _native.proximity(fitted.native, take_rows(cells, kept), oob, n_jobs)
-        padded = np.full((n_rows_of(cells),) * 2, np.nan)
-        padded[np.ix_(kept, kept)] = shares
-        return padded
+        shares = _native.proximity(fitted.native, take_rows(cells, rows), oob, n_jobs)
+        return fitted.restore_rows(fitted.restore_rows(shares, np.nan).T, np.nan)
 
     def _features_per_split(self, per_tree: int) -> int:
         return per_tree
@@ -148,9 +157,8 @@ class BaggedClassifier(Bagged, EnsembleClassifier):
         return self.oob_.predict_proba()
 
     def _settings(self, data: TrainingSet) -> dict[str, Any]:
-        assert data.classes is not None
         voting = _checks.choice("voting", self.voting, ("soft", "hard"))
-        decision = self._read_decision(data.classes, isinstance(self.max_samples, str | Mapping))
+        decision = self._read_decision(data, isinstance(self.max_samples, str | Mapping))
         settings = super()._settings(data) | {"voting": voting, "decision": decision}
         if self.costs is not None and self._members_weigh_costs:
             settings["member_decision"] = decision
@@ -188,32 +196,44 @@ class BaggedRegressor(Bagged, EnsembleRegressor):
         return self.oob_.predict()
 
     def predict_quantiles(self, X: Any, q: Any) -> Floats:
-        """Rows × quantiles of the training targets that share leaves with each row."""
+        """Rows × quantiles of a new target, from the training targets that share its leaves.
+
+        They are calibrated so that about the share `q` of new targets falls below each: out of bag,
+        or on folds if the trees leave no row out. `oob_score=False` keeps nothing to calibrate on.
+        """
         shares = [_checks.number("q", share, 0, 1) for share in np.ravel(q).tolist()]
         if not shares:
             raise ValueError("q must hold at least one quantile.")
-        return _native.quantiles(self._fitted.native, self._query(self._rows(X)), shares)
+        fitted, query = self._fitted, self._query_within_dates(X, "quantiles")
+        return quantiles(fitted, query, shares, ranks_of(fitted, _checks.n_jobs(self.n_jobs)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Rows × 2: bounds that hold about this share of new targets, wider where noise is high.
 
-        They are calibrated on the out-of-bag residuals.
+        Each of the two is calibrated on the out-of-bag residuals.
         """
-        oob = self._fitted.oob_arrays
-        if oob is None or not (is_seen := oob["counts"] > 0).any():
+        stored = self._fitted.row_records.get("residuals")
+        residuals = Residuals(**stored) if stored else oob_residuals(self._fitted)
+        if residuals is None:
             raise ValueError(
                 "predict_interval needs out-of-bag residuals. Fit with bootstrap=True or "
                 "max_samples, keep oob_score on, and do not save with compact=True."
             )
-        sums, squares, y, counts = (
-            oob[name][is_seen] for name in ("sums", "squares", "labels", "counts")
-        )
-        floor = scale_floor(oob_spreads := np.sqrt(squares / counts))
-        ratios = np.abs(y - sums / counts) / (oob_spreads + floor)
-        means, spreads = _native.means_and_spreads(
-            self._fitted.native, self._query(self._rows(X))
-        ).T
-        return interval(means, spreads + floor, ratios, coverage)
+        query = self._query_within_dates(X, "intervals")
+        means, spreads = _native.means_and_spreads(self._fitted.native, query).T
+        return residuals.interval(means, spreads, coverage)
+
+    def _query_within_dates(self, X: Any, what: str) -> Query:
+        fitted, rows = self._fitted, self._rows(X)
+        for feature, last in fitted.records.get("last_dates", {}).items():
+            if n_later := int((Columns(rows[0])[feature] > last).sum()):
+                warn(
+                    f"X has {count_of(n_later, 'row')} past the last date of "
+                    f"{fitted.schema.names[feature]!r} in the training rows, where these {what} do "
+                    "not hold: out-of-bag rows have neighbours on both sides in time, and later "
+                    "rows have not. GradientBoostingRegressor calibrates on its latest dates."
+                )
+        return self._query(rows)
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         facts, tables = super()._describe()

@@ -2,25 +2,47 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
+from hornbeam._data.classes import ClassView
 from hornbeam._data.labels import by_class, class_indices
 from hornbeam._messages import listing
 from hornbeam._types import Array, Decision, Floats
 
 
-def read_decision(costs: Any, cutoff: Any, classes: Array) -> Decision:
+class Choices(NamedTuple):
+    """The settings of a classifier that act on its predictions, and so need no new fit."""
+
+    costs: Any = None
+    cutoff: Any = None
+    positive: Any = None
+
+
+def read_decision(costs: Any, cutoff: Any, view: ClassView) -> Decision:
     if costs is not None and cutoff is not None:
         raise ValueError("costs and cutoff are two ways to decide; set only one of them.")
     if costs is not None:
-        return {"costs": cost_matrix(costs, classes).ravel().tolist()}
+        return {"costs": cost_matrix(costs, view.labels).ravel().tolist()}
     if cutoff is not None:
-        return _cutoff_rule(cutoff, classes)
+        return _cutoff_rule(cutoff, view)
     return "likeliest"
+
+
+def settings_for(decision: Decision, classes: Array) -> dict[str, Any]:
+    """The `costs` and `cutoff` that give this rule."""
+    labels = pd.Series(classes).tolist()
+    settings: dict[str, Any] = {"costs": None, "cutoff": None}
+    if (costs := costs_of(decision)) is not None:
+        unusual = np.argwhere(costs != 1 - np.eye(len(labels)))
+        settings["costs"] = {(labels[i], labels[j]): float(costs[i, j]) for i, j in unusual}
+    elif isinstance(decision, dict):
+        shares = enumerate(decision["shares"]) if "shares" in decision else [decision["from"]]
+        settings["cutoff"] = {labels[position]: share for position, share in shares}
+    return settings
 
 
 def costs_of(decision: Decision) -> Floats | None:
@@ -30,12 +52,14 @@ def costs_of(decision: Decision) -> Floats | None:
     return None
 
 
-def count_table(y: Array, predicted: Array, classes: Array, errors: bool) -> pd.DataFrame:
+def count_table(
+    y: Array, predicted: Array, view: ClassView, errors: bool, weights: Floats | None = None
+) -> pd.DataFrame:
     """Rows counted by the indices of their true and predicted class, and perhaps error rates."""
-    n_classes = len(classes)
-    cells = y.astype(np.int64) * n_classes + predicted
-    counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
-    index, columns = (pd.Index(classes, name=name) for name in ("true", "predicted"))
+    n_classes, places = len(view.labels), np.argsort(view.order)
+    cells = places[y] * n_classes + places[predicted]
+    counts = np.bincount(cells, weights, minlength=n_classes**2).reshape(n_classes, n_classes)
+    index, columns = (pd.Index(view.labels[view.order], name=n) for n in ("true", "predicted"))
     table = pd.DataFrame(counts, index=index, columns=columns)
     if errors:
         rates = 1 - counts.diagonal() / table.sum(axis="columns")
@@ -55,15 +79,16 @@ def cost_matrix(costs: Any, classes: Array) -> Floats:
     return matrix
 
 
-def _cutoff_rule(cutoff: Any, classes: Array) -> Decision:
+def _cutoff_rule(cutoff: Any, view: ClassView) -> Decision:
+    classes = view.labels
     if not isinstance(cutoff, Mapping):
         share = _checks.number("cutoff", cutoff, 0, 1)
-        if classes.tolist() != [0, 1]:
+        if len(classes) != 2:
             raise ValueError(
-                f"A bare cutoff needs 0/1 or boolean labels, not {listing(classes)}. "
-                f"Name the class: cutoff={{{listing(classes[-1:])}: {share}}}."
+                f"A bare cutoff needs two classes, not {listing(classes)}. "
+                f"Name the class: cutoff={{{view.name(-1)}: {share}}}."
             )
-        return {"from": (1, share)}
+        return {"from": (view.positive("A bare cutoff"), share)}
     shares = {
         index: _checks.number("cutoff", share, 0, 1)
         for index, share in by_class("cutoff", cutoff, classes).items()

@@ -10,8 +10,10 @@ import numpy as np
 
 from hornbeam import _checks
 from hornbeam._data.training import TrainingSet
+from hornbeam._decision import settings_for
 from hornbeam._docs import setting
 from hornbeam._fitted import Fitted
+from hornbeam._messages import warn
 from hornbeam._model import Model
 from hornbeam._tasks import Classifier, Regressor
 from hornbeam._types import Array, Floats, Rows
@@ -31,11 +33,11 @@ class Members(Sequence[DecisionTree]):
         names = {field.name for field in dataclasses.fields(self._type)} - {"random_state", "cv"}
         if fitted.is_booster:
             names &= {"features", "categorical_features", "n_jobs"}
-        elif fitted.settings["member_decision"] == "likeliest":
-            names -= {"costs", "cutoff"}
         self._settings = {
             name: getattr(ensemble, name) for name in names if hasattr(ensemble, name)
         }
+        if fitted.classes is not None and has_classes:
+            self._settings |= settings_for(fitted.member_decision, fitted.classes)
 
     def __len__(self) -> int:
         return self._fitted.n_rounds * self._width
@@ -54,7 +56,9 @@ class Members(Sequence[DecisionTree]):
         )
         tree = self._type(**self._settings)
         schema = dataclasses.replace(fitted.schema, side_columns={})
-        tree._state = Fitted(native, schema, None if fitted.is_booster else fitted.classes, [])
+        classes = None if fitted.is_booster else fitted.classes
+        shared = fitted.records.keys() & {"features_with_gaps", "class_order"}
+        tree._state = Fitted(native, schema, classes, [], {n: fitted.records[n] for n in shared})
         return tree
 
     def __repr__(self) -> str:
@@ -129,3 +133,9 @@ class EnsembleRegressor(Ensemble, Regressor):
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """The predictions after each round."""
         return (outputs[:, 0] for outputs in self._staged_outputs(X))
+
+
+def warn_if_constant(fitted: Fitted, data: TrainingSet, max_depth: Any, remedy: str) -> None:
+    """Say so if a booster made no split, unless it was asked for none or had nothing to learn."""
+    if not (fitted.native.has_splits or max_depth == 0 or (data.y == data.y[0]).all()):
+        warn(f"No tree could make a split, so the model predicts a constant. {remedy}")

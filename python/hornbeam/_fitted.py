@@ -1,17 +1,24 @@
 """All that a fit leaves behind, in one immutable value."""
 
-from dataclasses import asdict, dataclass, field
+import copy
+import io
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hornbeam import _json, _native
+from hornbeam._data.classes import ClassView
 from hornbeam._data.columns import Encoding
+from hornbeam._data.missing import features_with_gaps
+from hornbeam._data.repeats import digest
 from hornbeam._data.schema import Schema
-from hornbeam._decision import costs_of
-from hornbeam._types import Array, Floats
+from hornbeam._data.training import TrainingSet, for_given_rows
+from hornbeam._decision import Choices, costs_of, read_decision
+from hornbeam._types import Array, Decision, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,49 @@ class Fitted:
     """What else the fit found, such as its history."""
     row_records: dict[str, Any] = field(default_factory=dict)
     """The same for what grows with the training rows, and is left out of a compact file."""
+    deferred: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    """Row records that are worked out only when they are needed, or saved."""
+    choices: Choices = field(default_factory=Choices)
+    """The estimator's present settings for decisions; see `under`."""
+
+    @classmethod
+    def of(
+        cls,
+        native: _native.Model,
+        data: TrainingSet,
+        n_jobs: int | None,
+        records: dict[str, Any] | None = None,
+        row_records: dict[str, Any] | None = None,
+    ) -> Self:
+        """With what every estimator records of its training rows."""
+        records, row_records = dict(records or {}), dict(row_records or {})
+        gaps = features_with_gaps(data.cells, data.schema, n_jobs)
+        records["features_with_gaps"] = sorted({*gaps, *data.dropped_gaps})
+        records["class_weight"] = copy.copy(data.class_weight)
+        records["weight_column"] = data.weight_column
+        if view := data.class_view:
+            records["class_order"] = (view.order, view.is_ranked)
+        records |= records_of_repeats(data)
+        if data.repeats.cases is not None:
+            row_records["cases"] = data.repeats.cases
+        if data.scoring_weights is not None or data.repeats.cases is not None:
+            row_records["weighted_table"] = (digest(data.cells, n_jobs), data.sample_weights)
+        return cls(native, data.schema, data.classes, data.dropped, records, row_records)
+
+    def row_record(self, name: str) -> Any:
+        """None if there is no such record."""
+        if name in self.deferred and name not in self.row_records:
+            self.row_records[name] = self.deferred[name]()
+        return self.row_records.get(name)
+
+    def under(self, choices: Choices) -> Fitted:
+        """The same fit, deciding by these settings. The last such view is kept, with its caches."""
+        if choices == self.choices:
+            return self
+        view: Fitted | None = self.__dict__.get("_view")
+        if view is None or view.choices != choices:
+            view = self.__dict__["_view"] = replace(self, choices=copy.deepcopy(choices))
+        return view
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -34,6 +84,11 @@ class Fitted:
     @cached_property
     def oob_arrays(self) -> dict[str, Array] | None:
         return _native.oob_arrays(self.native)
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """For what other modules work out from the fit when it is first needed."""
+        return {}
 
     @cached_property
     def trees_per_round(self) -> int:
@@ -47,26 +102,79 @@ class Fitted:
     def is_booster(self) -> bool:
         return "link" in self.settings
 
+    @cached_property
+    def complete_features(self) -> Array:
+        """Those that are known to have had no missing value in the training rows."""
+        features = np.arange(len(self.schema.positions), dtype=np.uintp)
+        return np.delete(features, self.records.get("features_with_gaps", slice(None)))
+
+    @cached_property
+    def class_view(self) -> ClassView | None:
+        if self.classes is None:
+            return None
+        view = ClassView.of(self.classes, positive=self.choices.positive)
+        order, is_ranked = self.records.get("class_order", (view.order, False))
+        return replace(view, order=order, is_ranked=is_ranked)
+
+    @cached_property
+    def decision(self) -> Decision:
+        """The rule that turns the model's probabilities into classes."""
+        return self.decision_under(self.settings.get("voting", "soft"))
+
+    def decision_under(self, voting: str) -> Decision:
+        """Costs apply once: where the members' votes have them, the majority decides."""
+        if self.class_view is None:
+            return "likeliest"
+        rule = read_decision(self.choices.costs, self.choices.cutoff, self.class_view)
+        of_members = self.settings.get("member_decision", "likeliest")
+        if voting == "soft" or of_members == "likeliest" or self.choices.cutoff is not None:
+            return rule
+        if rule != of_members:
+            raise ValueError("The members' votes were fitted under other costs; fit again.")
+        return "likeliest"
+
+    @property
+    def member_decision(self) -> Decision:
+        """The rule by which a leaf names its class. A single tree's is the model's own."""
+        is_single = self.settings["ensemble"] is None and self.settings["voting"] == "soft"
+        rule: Decision = self.decision if is_single else self.settings["member_decision"]
+        return rule
+
     @property
     def costs(self) -> Floats | None:
         """The true × predicted matrix, whether the model applies it or its members do."""
-        rules = (self.settings.get(name, "likeliest") for name in ("decision", "member_decision"))
-        matrices = (costs_of(rule) for rule in rules)
-        return next((matrix for matrix in matrices if matrix is not None), None)
+        return costs_of(self.decision_under("soft"))
 
     def history(self) -> pd.DataFrame:
         table = pd.DataFrame(self.records["history"])
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="round"))
 
-    def restore_rows(self, values: Array) -> Array:
-        """Per-row `values` with zeros put back at the dropped rows."""
-        if not self.dropped:
-            return values
-        return np.insert(values, np.array(self.dropped) - np.arange(len(self.dropped)), 0, axis=0)
+    def restore_rows(self, values: Array, fill: Any = 0) -> Array:
+        return for_given_rows(values, self.row_records.get("cases"), self.dropped, fill)
 
-    def to_bytes(self, about: dict[str, Any], compact: bool = False) -> bytes:
+    def core_rows(self, n_given: int) -> Array | None:
+        """For each of the core's rows, its position among so many given ones, if they can be those
+        of the fit."""
+        cases = self.row_records.get("cases")
+        n_kept = n_given - len(self.dropped)
+        if n_given <= max(self.dropped, default=0) or (cases is not None and len(cases) != n_kept):
+            return None
+        kept = np.delete(np.arange(n_given), self.dropped)
+        return kept if cases is None else kept.repeat(cases)
+
+    def as_trained(self, data: TrainingSet) -> TrainingSet:
+        """The training rows, read again, as the core saw them."""
+        cases = self.row_records.get("cases")
+        return data.expanded(cases) if cases is not None and len(cases) == data.n_rows else data
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        self.write(file, {})
+        return file.getvalue()
+
+    def write(self, file: io.Writer[bytes], about: dict[str, Any], compact: bool = False) -> None:
         """The model file. `about` is stored beside the fit."""
-        schema = self.schema
+        schema, names = self.schema, () if compact else [*self.row_records, *self.deferred]
         metadata = about | {
             "n_columns": schema.n_columns,
             "labels": schema.labels,
@@ -75,15 +183,15 @@ class Fitted:
             "side_columns": schema.side_columns,
             "classes": self.classes,
             "records": self.records,
-            "row_records": {} if compact else self.row_records,
+            "row_records": {name: self.row_record(name) for name in names},
             "dropped": [] if compact else self.dropped,
         }
-        return self.native.to_bytes(_json.dumps(metadata), compact)
+        self.native.write(file, _json.dumps(metadata), compact)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> tuple[Fitted, dict[str, Any]]:
-        """The fit in a model file, and the file's metadata."""
-        native, text = _native.Model.from_bytes(data)
+    def read(cls, file: io.Reader[bytes]) -> tuple[Fitted, dict[str, Any]]:
+        """The fit in a model file, and the file's metadata with its format "version"."""
+        native, text, version = _native.Model.read(file)
         try:
             metadata = _json.loads(text)
             encodings = {key: Encoding(**fields) for key, fields in metadata["encodings"].items()}
@@ -96,7 +204,7 @@ class Fitted:
             raise ValueError("cannot load the model: its metadata is damaged") from error
         if not is_consistent:
             raise ValueError("cannot load the model: its metadata does not match its trees")
-        return fitted, metadata
+        return fitted, metadata | {"version": version}
 
     def _is_consistent(self) -> bool:
         schema = self.schema
@@ -110,3 +218,9 @@ class Fitted:
             and (schema.labels is None or len(schema.labels) == schema.n_columns)
             and n_outputs == (1 if self.classes is None else self.classes.shape[0])
         )
+
+
+def records_of_repeats(data: TrainingSet) -> dict[str, Any]:
+    if (copies := data.repeats.copies) is not None:
+        return {"n_copies": data.n_rows - int(copies.max()) - 1}
+    return {} if data.repeats.cases is None else {"n_cases": float(data.sample_weights.sum())}

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from hornbeam import _checks
+from hornbeam._data.repeats import label_hashes, row_hashes
 from hornbeam._data.training import TrainingSet
 from hornbeam._types import Array
 
@@ -33,6 +35,8 @@ def folds_of(data: TrainingSet, cv: Any, seed: int) -> Folds:
     """Folds of the rows that have weight. A splitter or a list numbers the rows as given."""
     are_classes = data.classes is not None
     if _checks.is_integer(cv):
+        if data.repeats.copies is not None:
+            return folds_of_copies(cv, data.y, are_classes, data.repeats.copies, seed)
         return read_folds(cv, data.y, are_classes, data.groups, seed)
     places = np.cumsum(data.kept) - 1
     folds = [
@@ -42,6 +46,28 @@ def folds_of(data: TrainingSet, cv: Any, seed: int) -> Folds:
     if not all(len(train) and len(test) for train, test in folds):
         raise ValueError("cv has a fold in which all training or all test rows have zero weight.")
     return folds
+
+
+def folds_of_copies(count: int, y: Array, are_classes: bool, copies: Array, seed: int) -> Folds:
+    """The folds of one row from each set of `copies`, which the others then follow."""
+    label_of_set = np.empty(copies.max() + 1, dtype=y.dtype)
+    label_of_set[copies] = y
+    if len(label_of_set) < count <= len(y):
+        # Leaving out one row at a time becomes leaving out one set.
+        count = len(label_of_set)
+    folds = []
+    for _, tested in _count_folds(count, label_of_set, are_classes, None, seed):
+        is_tested = np.isin(copies, tested)
+        folds.append((np.flatnonzero(~is_tested), np.flatnonzero(is_tested)))
+    return folds
+
+
+def fold_by_hash(data: TrainingSet, seed: int, n_jobs: int | None) -> Folds:
+    """A fold that tests a fifth of the rows, and that puts copies on one side in every process."""
+    hashes = row_hashes(data.cells, n_jobs) ^ label_hashes(data.y, data.offsets)
+    is_tested = pd.util.hash_array(hashes ^ np.uint64(seed)) % 5 == 0
+    fold = np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+    return [fold] if all(map(len, fold)) else []
 
 
 def _count_folds(count: int, y: Array, are_classes: bool, groups: Array | None, seed: int) -> Folds:

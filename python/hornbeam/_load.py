@@ -31,7 +31,8 @@ _ESTIMATORS: dict[str, type[Model]] = {
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to `path`. Unlike unpickling, this runs no code from it."""
-    fitted, metadata = Fitted.from_bytes(Path(path).read_bytes())
+    with Path(path).open("rb") as file:
+        fitted, metadata = Fitted.read(file)
     try:
         model = _ESTIMATORS[metadata["estimator"]](**metadata["settings"])
     except (KeyError, TypeError) as error:
@@ -43,5 +44,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     has_bags = fitted.settings.get("ensemble") is not None
     if expected != [fitted.classes is not None, fitted.is_booster, has_bags]:
         raise ValueError("cannot load the model: its estimator does not match its trees")
-    model._state = fitted
+    model._adopt(fitted, metadata["version"])
     return model

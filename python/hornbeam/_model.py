@@ -1,10 +1,11 @@
 """What every hornbeam estimator shares: reading data, describing itself, and being saved."""
 
 import dataclasses
+import io
 import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,14 +14,15 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, estimator_html_repr
 
-from hornbeam import _checks, _importance
+from hornbeam import _checks, _importance, _version_1
 from hornbeam._data.arguments import read_column
 from hornbeam._data.cells import n_rows_of
+from hornbeam._data.missing import warn_of_first_gaps
 from hornbeam._data.table import as_native, as_table
 from hornbeam._data.training import TrainingSet, read_training_set
-from hornbeam._dependence import partial_dependence
+from hornbeam._dependence import partial_dependence, row_weights
 from hornbeam._docs import setting
-from hornbeam._files import write_atomically
+from hornbeam._files import replacing
 from hornbeam._fitted import Fitted
 from hornbeam._nodes import nodes_frame
 from hornbeam._onnx import to_onnx
@@ -81,7 +83,7 @@ class Model(BaseEstimator):
 
     def importance(
         self,
-        kind: str = "impurity",
+        kind: str | None = None,
         X: Any = None,
         y: Any = None,
         *,
@@ -94,17 +96,22 @@ class Model(BaseEstimator):
     ) -> pd.DataFrame:
         """The features, most important first.
 
-        Beside `importance` stand its `std_error`, its `share` of 100 (negative values count as 0),
-        and `trees_used`, the number of trees that split on the feature. The kinds are:
+        Beside `importance` stand its `std_error` over the trees or shuffles, its `share` of 100
+        (negative values count as 0), and `trees_used`, the number of trees that split on the
+        feature. The table's heading names the `kind`. By default that is "oob_impurity" for a model
+        with out-of-bag results, and otherwise "impurity".
 
         - "impurity": the fall in weighted impurity at a feature's splits, averaged over the trees,
           as R's MeanDecreaseGini or IncNodePurity. For boosting it is the relative influence.
           It favours columns with many distinct values.
-        - "oob_impurity": the same, rescored on the rows that each tree left out, without that bias.
+        - "oob_impurity": the same, rescored on the rows that each tree left out. It averages 0 for
+          a column of noise, however many values that has. Its `std_error` also covers the luck of
+          the table, which all trees share.
         - "oob_permutation": the rise in each tree's error on those rows when the column is
-          shuffled. `by_class` adds a column for each class. Both OOB kinds need the training data.
-        - "permutation": the mean worsening of `scoring` (the error, the cost or the squared error
-          by default) on any labelled rows, over `n_repeats` shuffles (5 by default).
+          shuffled. `by_class` adds a column for each class. It needs the training data.
+        - "permutation": the mean worsening of `scoring` on any labelled rows, over `n_repeats`
+          shuffles (5 by default). The default metric is the squared error, the log loss, or the
+          cost if the model has costs.
         - "shap": the mean absolute SHAP value on the rows of `X`, summed over classes.
 
         `groups` maps names to lists of columns that are judged together.
@@ -115,13 +122,7 @@ class Model(BaseEstimator):
     def shap_values(self, X: Any) -> ShapValues:
         """Each feature's exact Shapley value for each row, with the trees' own training weights
         standing in for the features that are left out."""
-        fitted, rows = self._fitted, self._rows(X)
-        native, flat = fitted.native, fitted.native.shap_values(self._query(rows))
-        values = flat.reshape(len(flat), len(fitted.schema.positions), native.width)
-        values, base = self._raw_from_sums(
-            values, np.tile(native.expected_sums(), (len(flat), 1)), rows
-        )
-        return ShapValues.build(values, base, rows[0], fitted.schema, fitted.classes)
+        return ShapValues.build(*self._shapley(rows := self._rows(X)), rows[0], self._fitted)
 
     def partial_dependence(
         self,
@@ -131,21 +132,27 @@ class Model(BaseEstimator):
         grid: Any = None,
         grid_resolution: int = 25,
         per_row: bool = False,
+        sample_weight: Any = None,
     ) -> pd.DataFrame:
         """The mean prediction over `X` with one or two `features` set to each point of a grid.
 
-        `grid` lists the values, in a dict by column for two. The default has up to
-        `grid_resolution` levels or quantiles. `per_row` gives every row's curve, not their mean.
+        `grid` lists the values, in a dict by column for two. The default has a factor's levels, or
+        up to `grid_resolution` quantiles. `per_row` gives every row's curve, not their mean.
+
+        The mean follows `sample_weight`. By default that is the fit's, if `X` is the training table
+        or has the column that held the weights.
         """
-        per_row = _checks.flag("per_row", per_row)
+        fitted, table = self._fitted, as_table(X)
+        rows, n_jobs = self._rows(table), _checks.n_jobs(self.n_jobs)
         return partial_dependence(
-            self._fitted,
+            fitted,
             self._outputs_on_grid,
-            self._rows(X),
+            (table, rows),
             features,
             grid=grid,
             grid_resolution=grid_resolution,
-            per_row=per_row,
+            per_row=_checks.flag("per_row", per_row),
+            weights=row_weights(fitted, (table, rows), sample_weight, n_jobs),
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -159,6 +166,7 @@ class Model(BaseEstimator):
         used = [str(names[feature]) for feature in np.flatnonzero(splits)]
         shown = used[:_NAMES_IN_SUMMARY] + ["..."] * (len(used) > _NAMES_IN_SUMMARY)
         facts, tables = self._describe()
+        facts |= _facts_of_data(self._fitted)
         facts["Features used"] = f"{len(used)} of {len(names)}" + f": {', '.join(shown)}" * bool(
             used
         )
@@ -179,7 +187,9 @@ class Model(BaseEstimator):
             if not isinstance(value := settings.get(name), str | int | np.integer | None):
                 settings[name] = f"unsaved {getattr(value, '__name__', type(value).__name__)}"
         about = {"estimator": own.__name__, "settings": settings}
-        write_atomically(path, self._fitted.to_bytes(about, _checks.flag("compact", compact)))
+        fitted, compact = self._fitted, _checks.flag("compact", compact)
+        with replacing(path) as file:
+            fitted.write(file, about, compact)
 
     def to_onnx(self, dtype: Any = np.float64) -> Any:
         """The model as an `onnx.ModelProto`, whose numeric inputs have this `dtype`.
@@ -192,13 +202,18 @@ class Model(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__.copy()
         if "_state" in state:
-            state["_state"] = self._fitted.to_bytes({})
+            state["_state"] = self._fitted.to_bytes()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if "_state" in state:
-            self._state = Fitted.from_bytes(state["_state"])[0]
+            fitted, metadata = Fitted.read(io.BytesIO(state["_state"]))
+            self._adopt(fitted, metadata["version"])
+
+    def _adopt(self, fitted: Fitted, version: int) -> None:
+        """Take on a fit that was read from a file of this format version."""
+        self._state = _version_1.migrate(self, fitted) if version == 1 else fitted
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__
@@ -247,13 +262,20 @@ class Model(BaseEstimator):
         offsets = None if rows[1] is None else rows[1].repeat(len(sums) // n_rows)
         return self._from_sums(sums, offsets, query[2]).reshape(n_rows, len(sums) // n_rows, -1)
 
+    def _shapley(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Rows × features × outputs of SHAP values, and rows × outputs of base values."""
+        native = self._fitted.native
+        flat = native.shap_values(self._query(rows))
+        values = flat.reshape(len(flat), len(self._fitted.schema.positions), native.width)
+        return self._raw_from_sums(values, np.tile(native.expected_sums(), (len(flat), 1)), rows)
+
     def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
         """Parts of the trees' sums, and their base, on the scale of the raw prediction."""
         return values / self._fitted.n_rounds, base / self._fitted.n_rounds
 
     def _copy(self, **changes: Any) -> Self:
         """An unfitted model with these settings changed. Unlike `clone`, it shares their values."""
-        return dataclasses.replace(self, **changes)
+        return replace(self, **changes)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         return read_training_set(
@@ -265,6 +287,7 @@ class Model(BaseEstimator):
             categorical_features=self.categorical_features,
             is_classification=is_classifier(self),
             class_weight=getattr(self, "class_weight", None),
+            positive=getattr(self, "positive", None),
             sides={
                 role: name for role in _SIDES if (name := getattr(self, role, None)) is not None
             },
@@ -283,11 +306,15 @@ class Model(BaseEstimator):
         }
 
     def _rows(self, X: Any) -> Rows:
-        schema = self._fitted.schema
+        fitted = self._fitted
+        schema = fitted.schema
         if type(X) is np.ndarray and X.shape[1:] == schema.plain_shape and X.dtype.kind == "f":
-            return ([as_native(X)], None), None
-        table = as_table(X)
-        return schema.encode(table, type(self).__name__), schema.offsets(table)
+            rows: Rows = ([as_native(X)], None), None
+        else:
+            table = as_table(X)
+            rows = schema.encode(table, type(self).__name__), schema.offsets(table)
+        warn_of_first_gaps(rows[0], schema, fitted.complete_features, _checks.n_jobs(self.n_jobs))
+        return rows
 
     def _query(self, rows: Rows, n_estimators: int | None = None) -> Query:
         fitted = self._fitted
@@ -303,3 +330,15 @@ class Model(BaseEstimator):
         if sample_weight is not None:
             sample_weight = read_column(table, "sample_weight", sample_weight)
         return read_column(table, "y", y), sample_weight
+
+
+def _facts_of_data(fitted: Fitted) -> dict[str, str]:
+    facts, view = {}, fitted.class_view
+    if view is not None and len(view.labels) == 2:
+        positive = view.known_positive
+        facts["Positive class"] = view.remedy if positive is None else str(view.labels[positive])
+    if n_copies := fitted.records.get("n_copies"):
+        facts["Repeated rows"] = f"{n_copies}, each held out together with the row that it repeats"
+    if n_cases := fitted.records.get("n_cases"):
+        facts["Table of counts"] = f"its {n_cases:.0f} cases are held out apart from their rows"
+    return facts

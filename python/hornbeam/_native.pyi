@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from io import Reader, Writer
 from typing import Any, Self, final
 
 import numpy as np
@@ -22,6 +23,7 @@ __all__ = [
     "MAX_ROWS",
     "MAX_THREADS",
     "MAX_TREES",
+    "SIGN_SETS",
     "Model",
     "Run",
     "advance",
@@ -29,8 +31,10 @@ __all__ = [
     "boosted_from_sums",
     "cp_table",
     "decide",
+    "find_copies",
     "fit_adaboost",
     "fit_forest",
+    "has_oob_gains",
     "held_out_losses",
     "in_bag_counts",
     "instruction_sets",
@@ -39,9 +43,13 @@ __all__ = [
     "oob_arrays",
     "oob_impurity_decreases",
     "oob_permutation_losses",
+    "oob_quantile_ranks",
     "proximity",
     "prune",
     "quantiles",
+    "row_hashes",
+    "shifted",
+    "with_missing_cells",
 ]
 
 type _Data = tuple[Cells, Target]
@@ -51,6 +59,7 @@ MAX_CLASSES: int
 MAX_ROWS: int
 MAX_THREADS: int
 MAX_TREES: int
+SIGN_SETS: int
 
 def decide(proba: Floats, decision: Decision) -> NDArray[np.uint16]: ...
 def instruction_sets() -> list[str]: ...
@@ -58,10 +67,12 @@ def instruction_sets() -> list[str]: ...
 @final
 class Model:
     @staticmethod
-    def from_bytes(data: bytes) -> tuple[Model, str]: ...
-    def to_bytes(self, metadata: str, compact: bool) -> bytes: ...
+    def read(file: Reader[bytes]) -> tuple[Model, str, int]: ...
+    def write(self, file: Writer[bytes], metadata: str, compact: bool) -> None: ...
     @property
     def n_trees(self) -> int: ...
+    @property
+    def has_splits(self) -> bool: ...
     @property
     def width(self) -> int: ...
     @property
@@ -89,7 +100,9 @@ def fit_adaboost(
 ) -> tuple[Model, list[list[float]]]: ...
 def in_bag_counts(model: Model, n_jobs: int | None) -> NDArray[np.uint32]: ...
 def oob_arrays(model: Model) -> dict[str, Array] | None: ...
-def oob_impurity_decreases(model: Model, data: _Data, n_jobs: int | None) -> Floats: ...
+def has_oob_gains(model: Model) -> bool: ...
+def oob_impurity_decreases(model: Model, data: _Data | None, n_jobs: int | None) -> Floats: ...
+def oob_quantile_ranks(model: Model, tail: float, n_jobs: int | None) -> Floats: ...
 def oob_permutation_losses(
     model: Model, data: _Data, groups: list[list[int]], seed: int, n_jobs: int | None
 ) -> Floats: ...
@@ -114,3 +127,11 @@ def boosted(model: Model, query: Query, offsets: Floats | None, responds: bool) 
 def boosted_from_sums(
     model: Model, sums: Floats, offsets: Floats | None, responds: bool
 ) -> Floats: ...
+def shifted(model: Model, shift: float) -> Model: ...
+def with_missing_cells(
+    cells: Cells, n_features: int, among: NDArray[np.uintp], n_jobs: int | None
+) -> list[int]: ...
+def row_hashes(cells: Cells, n_features: int, n_jobs: int | None) -> NDArray[np.uint64]: ...
+def find_copies(
+    cells: Cells, n_features: int, labels: NDArray[np.uint64], n_jobs: int | None
+) -> NDArray[np.uint32] | None: ...

@@ -1,11 +1,12 @@
 """A tree's nodes for people to read: as rules, and as a frame."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from hornbeam._data.columns import Encoding, Level
+from hornbeam._data.columns import Encoding, Level, sort_key
 from hornbeam._fitted import Fitted
 from hornbeam._native import decide
 from hornbeam._types import Array, Nodes
@@ -18,15 +19,15 @@ def rules_text(fitted: Fitted, max_depth: int | None) -> str:
     nodes = fitted.native.nodes(0)
     predictions = predictions_of(fitted, nodes)
     legend = "node) rule, rows -> prediction"
-    if fitted.classes is not None:
-        legend += f" (shares of {', '.join(map(str, fitted.classes))})"
+    if view := fitted.class_view:
+        legend += f" (shares of {', '.join(map(str, view.labels[view.order]))})"
     lines = [f"{legend}; * marks a leaf"]
     for node, rule in walk(fitted, nodes, max_depth):
-        if fitted.classes is None:
+        if view is None:
             outcome = f"{predictions[node]:.7g}"
         else:
             shares = " ".join(
-                f"{share:.3f}" for share in nodes["value"][node] / nodes["weight"][node]
+                f"{share:.3f}" for share in nodes["value"][node, view.order] / nodes["weight"][node]
             )
             outcome = f"{predictions[node]} ({shares})"
         depth = int(nodes["depth"][node])
@@ -83,8 +84,9 @@ def _value_columns(fitted: Fitted, nodes: Nodes) -> dict[str, Array]:
         "impurity": nodes["impurity"] / nodes["weight"],
         "prediction": predictions_of(fitted, nodes),
     }
-    for position, label in enumerate(() if fitted.classes is None else fitted.classes):
-        columns[f"proba_{label}"] = nodes["value"][:, position] / nodes["weight"]
+    if view := fitted.class_view:
+        shares = nodes["value"] / nodes["weight"][:, np.newaxis]
+        columns |= {f"proba_{view.labels[k]}": shares[:, k] for k in view.order}
     return columns
 
 
@@ -103,27 +105,42 @@ def predictions_of(fitted: Fitted, nodes: Nodes) -> Array:
     if fitted.classes is None:
         return nodes["value"][:, 0]
     proba = nodes["value"] / nodes["weight"][:, np.newaxis]
-    return fitted.classes[decide(proba, fitted.settings["member_decision"])]
+    return fitted.classes[decide(proba, fitted.member_decision)]
 
 
 def walk(
     fitted: Fitted, nodes: Nodes, max_depth: int | None, brief: bool = False
 ) -> Iterator[tuple[int, str]]:
-    """Each node with the rule that leads to it, parents first and left before right."""
-    stack = [(0, "root")]
+    """Each node with the rule that leads to it, parents first and left before right.
+
+    A rule mentions missing values if the training rows had any that could get there.
+    """
+    gaps = frozenset(range(len(fitted.schema.positions))) - set(fitted.complete_features.tolist())
+    stack = [(0, "root", frozenset[int]())]
     while stack:
-        node, rule = stack.pop()
+        node, rule, sent_elsewhere = stack.pop()
         yield node, rule
-        if (left := int(nodes["left"][node])) >= 0 and nodes["depth"][node] != max_depth:
-            left_rule, right_rule = _branch_rules(fitted, nodes, node, brief)
-            stack += [(left + 1, right_rule), (left, left_rule)]
+        if (left := int(nodes["left"][node])) < 0 or nodes["depth"][node] == max_depth:
+            continue
+        feature, rules = int(nodes["feature"][node]), _branch_rules(fitted, nodes, node, brief)
+        for side in 1, 0:
+            rule, elsewhere = rules[side], sent_elsewhere
+            if side != nodes["missing_goes_right"][node]:
+                elsewhere |= {feature} & gaps
+            elif not (brief or _parts_missing(nodes, node)) and feature in gaps:
+                rule += "" if feature in elsewhere else " or missing"
+            stack.append((left + side, rule, elsewhere))
+
+
+def _parts_missing(nodes: Nodes, node: int) -> bool:
+    return bool(nodes["right_levels"][node] == [] or nodes["threshold"][node] == np.inf)
 
 
 def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple[str, str]:
     feature = int(nodes["feature"][node])
     name, encoding = fitted.schema.names[feature], fitted.schema.encoding(feature)
     indices, threshold = nodes["right_levels"][node], float(nodes["threshold"][node])
-    if indices == [] or threshold == np.inf:
+    if _parts_missing(nodes, node):
         return f"{name} is not missing", f"{name} is missing"
     if indices is None:
         rounded = np.format_float_positional(
@@ -132,6 +149,10 @@ def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple
         is_rounded = brief and encoding.kind == "number" and len(rounded) < 12
         bound = rounded if is_rounded else _shown_threshold(encoding, threshold)
         left, right = f"{name} <= {bound}", f"{name} > {bound}"
+        above = repr(math.nextafter(threshold, math.inf))
+        if encoding.kind == "number" and len(above) + 2 < len(bound):
+            # "< 8.9" is the very same rule as "<= 8.899999999999999".
+            left, right = f"{name} < {above}", f"{name} >= {above}"
     else:
         subset = ", ".join(map(_shown_level, _named_levels(encoding, indices)))
         left, right = f"{name} not in {{{subset}}}", f"{name} in {{{subset}}}"
@@ -142,16 +163,15 @@ def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple
         )
         if 0 < len(others) <= len(indices) + 2:
             left = f"{name} in {{{', '.join(map(_shown_level, _named_levels(encoding, others)))}}}"
-    if brief:
-        return left, right
-    if nodes["missing_goes_right"][node]:
-        return left, f"{right} or missing"
-    return f"{left} or missing", right
+    return left, right
 
 
 def _shown_threshold(encoding: Encoding, threshold: float) -> str:
     if encoding.kind == "number":
-        return repr(threshold)
+        # In 15 digits, 0.15000000000000002 is 0.15. No typed number lies between the two.
+        short = float(f"{threshold:.15g}")
+        is_rounding = short < threshold and len(repr(short)) + 4 < len(repr(threshold))
+        return repr(short if is_rounding else threshold)
     if encoding.kind == "ordered":
         return _shown_level(encoding.levels[int(threshold)])
     return str(encoding.decode(np.array([threshold]))[0])
@@ -159,7 +179,7 @@ def _shown_threshold(encoding: Encoding, threshold: float) -> str:
 
 def _named_levels(encoding: Encoding, indices: list[int]) -> list[Level]:
     levels = (encoding.levels[index] for index in indices)
-    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+    return sorted(levels, key=sort_key)
 
 
 def _shown_level(level: Level) -> str:

@@ -6,34 +6,39 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
+from hornbeam._data.classes import ClassView
 from hornbeam._decision import count_table
 from hornbeam._fitted import Fitted
 from hornbeam._native import decide
 from hornbeam._scoring import Answers, Scoring, read_metric
-from hornbeam._types import Array, Decision, Floats, Voting
+from hornbeam._types import Array, Floats, Voting
 
 
 class _OutOfBag:
     def __init__(self, fitted: Fitted, arrays: dict[str, Array]) -> None:
         self._fitted = fitted
         self._arrays = arrays
-        self._counts = self._by_row("counts")[:, 0].astype(np.int64)
-        self._seen = self._counts > 0
-        self._y = self._by_row("labels")[self._seen, 0]
+        self._seen = arrays["counts"] > 0
+        self._y = arrays["labels"][self._seen]
 
     @property
     def counts(self) -> Array:
         """The number of trees that left each row out."""
-        return self._counts.copy()
+        return self._fitted.restore_rows(self._arrays["counts"].astype(np.int64))
 
-    def _by_row(self, name: str) -> Array:
-        return self._fitted.restore_rows(
-            self._arrays[name].reshape(len(self._arrays["counts"]), -1)
-        )
+    def _sums(self, name: str) -> Array:
+        return self._arrays[name].reshape(len(self._seen), -1)
 
-    def _mean(self, name: str) -> Floats:
-        counts: Floats = np.where(self._seen, self._counts, np.nan)
-        return self._by_row(name) / counts[:, np.newaxis]
+    def _means(self, name: str) -> Floats:
+        """For the rows that were left out."""
+        means: Floats = self._sums(name)[self._seen] / self._sums("counts")[self._seen]
+        return means
+
+    def _padded(self, values: Array) -> Array:
+        """From values for the rows that were left out, those of all rows, with NaN for the rest."""
+        padded = np.full((len(self._seen), *values.shape[1:]), np.nan, dtype=values.dtype)
+        padded[self._seen] = values
+        return self._fitted.restore_rows(padded, np.nan)
 
     def _curve(self, columns: list[Any]) -> pd.DataFrame:
         values = self._arrays["curve"].reshape(-1, len(columns))
@@ -42,13 +47,12 @@ class _OutOfBag:
 
     def _weights(self, sample_weight: Any) -> Floats | None:
         if sample_weight is None:
-            return None
-        weights = np.asarray(sample_weight, dtype=float)
-        if weights.shape != self._seen.shape:
-            raise ValueError(
-                f"sample_weight must hold one value for each of {len(self._seen)} rows."
-            )
-        return weights[self._seen]
+            return self._arrays["weights"][self._seen] if "weights" in self._arrays else None
+        weights, n_given = np.asarray(sample_weight, dtype=float), len(self.counts)
+        if weights.shape != (n_given,) or (rows := self._fitted.core_rows(n_given)) is None:
+            raise ValueError(f"sample_weight must hold one value for each of {n_given} rows.")
+        by_core_row: Floats = weights[rows] / np.bincount(rows)[rows]
+        return by_core_row[self._seen]
 
     def _score(self, metric: Scoring, answers: Answers) -> float:
         measure = read_metric(metric, may_be_plain=True).measure
@@ -56,7 +60,10 @@ class _OutOfBag:
 
 
 class RegressorOutOfBag(_OutOfBag):
-    """A regressor's out-of-bag results. Rows never left out are NaN and count in no score."""
+    """A regressor's out-of-bag results. Rows never left out are NaN and count in no score.
+
+    Scores follow the fit's `sample_weight`, unless they are given another.
+    """
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -65,56 +72,60 @@ class RegressorOutOfBag(_OutOfBag):
 
     def predict(self) -> Floats:
         """Each row's mean prediction."""
-        return self._mean("sums")[:, 0]
+        return self._padded(self._means("sums")[:, 0])
 
     def score(self, metric: Scoring = "r2", *, sample_weight: Any = None) -> float:
         """A metric by name ("mse", "rmse", "mae" or scikit-learn's), a scorer or a function."""
         return self._score(metric, self._answers(sample_weight))
 
     def _answers(self, sample_weight: Any) -> Answers:
-        return Answers(self._y, self.predict()[self._seen], self._weights(sample_weight))
+        return Answers(self._y, self._means("sums")[:, 0], self._weights(sample_weight))
 
     def __repr__(self) -> str:
         return f"<out-of-bag results on {self._seen.sum()} rows: MSE {self.score('mse'):.4g}>"
 
 
 class ClassifierOutOfBag(_OutOfBag):
-    """A classifier's out-of-bag results. Rows never left out are NaN and count in no score."""
+    """A classifier's out-of-bag results. Rows never left out are NaN and count in no score.
+
+    Scores follow the fit's `sample_weight`, unless they are given another, but not `class_weight`.
+    """
 
     @property
     def votes(self) -> Array:
         """Rows × classes: the number of votes."""
-        return self._by_row("votes").astype(np.int64)
+        return self._fitted.restore_rows(self._sums("votes").astype(np.int64))
 
     @property
     def proba(self) -> Floats:
         """Rows × classes: the mean of the leaves' class shares."""
-        return self._mean("sums")
+        return self._padded(self._means("sums"))
 
     @property
     def curve(self) -> pd.DataFrame:
         """The error rate after each tree, overall and within each true class."""
-        return self._curve(["overall", *self._classes])
+        if self._fitted.decision != self._fitted.settings["decision"]:
+            raise ValueError("The curve was recorded under the fit's costs or cutoff; fit again.")
+        curve = self._curve(["overall", *self._view.labels])
+        return curve.iloc[:, [0, *(1 + position for position in self._view.order)]]
 
     def predict_proba(self, voting: Voting | None = None) -> Floats:
         """`proba` under soft voting, and vote shares under hard; by default as the model votes."""
-        return self._mean("sums" if self._voting(voting) == "soft" else "votes")
+        return self._padded(self._proba(voting))
 
     def predict(self, voting: Voting | None = None) -> Array:
         """Each row's class under the model's costs or cutoff."""
-        labels = self._classes[self._decide(voting)]
-        if self._seen.all():
-            return labels
+        labels = self._view.labels[self._decide(voting)]
+        if self._seen.all() and not self._fitted.dropped:
+            return self._fitted.restore_rows(labels)
         fits_float = (
             labels.dtype.kind in "iuf" and (labels.astype(float) == labels.astype(object)).all()
         )
-        padded = np.full(len(self._seen), np.nan, dtype=float if fits_float else object)
-        padded[self._seen] = pd.Series(labels).to_numpy(dtype=padded.dtype)
-        return padded
+        return self._padded(pd.Series(labels).to_numpy(dtype=float if fits_float else object))
 
     def confusion(self, voting: Voting | None = None, *, errors: bool = False) -> pd.DataFrame:
-        """Rows counted by true and predicted class. `errors` adds each class's error rate."""
-        return count_table(self._y, self._decide(voting), self._classes, errors)
+        """The rows, or their weight, by true and predicted class. `errors` adds error rates."""
+        return count_table(self._y, self._decide(voting), self._view, errors, self._weights(None))
 
     def score(
         self,
@@ -131,30 +142,25 @@ class ClassifierOutOfBag(_OutOfBag):
         return self._score(metric, self._answers(sample_weight, voting))
 
     def _answers(self, sample_weight: Any, voting: Voting | None = None) -> Answers:
-        proba, weights = self.predict_proba(voting)[self._seen], self._weights(sample_weight)
+        proba, weights = self._proba(voting), self._weights(sample_weight)
         return Answers(
-            self._y, self._decide(voting), weights, proba, self._classes, self._fitted.costs
+            self._y, self._decide(voting), weights, proba, self._view, self._fitted.costs
         )
 
     def __repr__(self) -> str:
         return f"<out-of-bag results on {self._seen.sum()} rows: error {self.score('error'):.2%}>"
 
     @property
-    def _classes(self) -> Array:
-        assert self._fitted.classes is not None
-        return self._fitted.classes
+    def _view(self) -> ClassView:
+        assert self._fitted.class_view is not None
+        return self._fitted.class_view
 
     def _voting(self, voting: Voting | None) -> str:
         chosen = self._fitted.settings["voting"] if voting is None else voting
         return _checks.choice("voting", chosen, ("soft", "hard"))
 
-    def _rule(self, voting: str) -> Decision:
-        """Costs apply once: where the members' votes have them, the majority decides."""
-        settings = self._fitted.settings
-        if settings["member_decision"] == "likeliest":
-            rule: Decision = settings["decision"]
-            return rule
-        return settings["member_decision"] if voting == "soft" else "likeliest"
+    def _proba(self, voting: Voting | None) -> Floats:
+        return self._means("sums" if self._voting(voting) == "soft" else "votes")
 
     def _decide(self, voting: Voting | None) -> Array:
-        return decide(self.predict_proba(voting)[self._seen], self._rule(self._voting(voting)))
+        return decide(self._proba(voting), self._fitted.decision_under(self._voting(voting)))

@@ -23,7 +23,7 @@ def cross_validate(
     tree: _native.Model,
     folds: Iterable[tuple[TrainingSet, TrainingSet]],
     grow: Callable[[TrainingSet], _native.Model],
-    total_weight: float,
+    data: TrainingSet,
     n_jobs: int | None,
 ) -> pd.DataFrame:
     """The cp table with `cv_error` and `cv_std`, by rpart's method.
@@ -33,19 +33,26 @@ def cross_validate(
     """
     table, root_risk = cp_table(tree), _native.cp_table(tree)[1]
     cps = table["cp"].to_numpy()
-    typical = np.append(np.inf, np.sqrt(cps[1:] * cps[:-1]))
+    typical, total_weight = typical_cps(cps), _weight_of(data)
     sums, tested_weight = np.zeros((len(cps), 2)), 0.0
     for train, test in folds:
         fold_tree = grow(train)
         fold_risk = _native.cp_table(fold_tree)[1]
-        scale = root_risk / fold_risk * weight_of(train) / total_weight if fold_risk else 1
+        scale = root_risk / fold_risk * _weight_of(train) / total_weight if fold_risk else 1
         held_out = (test.cells, test.target)
         sums += _native.held_out_losses(fold_tree, held_out, (typical * scale).tolist(), n_jobs)
-        tested_weight += weight_of(test)
+        tested_weight += _weight_of(test)
     spread = np.sqrt(np.maximum(sums[:, 1] - sums[:, 0] ** 2 / tested_weight, 0))
+    # That takes each unit of weight for a separate row, which holds only if all weights are 1.
+    spread *= np.sqrt(total_weight / _effective_rows(data))
     # Folds need not test each row exactly once.
     unit = (root_risk or 1) * tested_weight / total_weight
     return table.assign(cv_error=sums[:, 0] / unit, cv_std=spread / unit)
+
+
+def typical_cps(cps: Array) -> Array:
+    """For each row of a cp table, the geometric mean of the range of cp that gives its tree."""
+    return np.append(np.inf, np.sqrt(cps[1:] * cps[:-1]))
 
 
 def one_standard_error_cp(table: pd.DataFrame) -> float:
@@ -55,5 +62,13 @@ def one_standard_error_cp(table: pd.DataFrame) -> float:
     return float(table["cp"].to_numpy()[np.argmax(errors <= limit)])
 
 
-def weight_of(data: TrainingSet) -> float:
+def _weight_of(data: TrainingSet) -> float:
     return data.n_rows if data.weights is None else float(data.weights.sum())
+
+
+def _effective_rows(data: TrainingSet) -> float:
+    """Kish's count of the equal, independent rows that would give as precise a mean."""
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    if data.repeats.copies is not None:
+        weights = np.bincount(data.repeats.copies, weights)
+    return float(weights.sum() ** 2 / (weights @ weights))

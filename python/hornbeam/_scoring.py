@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, log_loss
 
+from hornbeam._data.classes import ClassView
 from hornbeam._data.training import TrainingSet
 from hornbeam._native import decide
 from hornbeam._types import Array, Decision, Floats
@@ -23,27 +24,42 @@ _ALIASES = {
     "mse": "mean_squared_error",
     "rmse": "root_mean_squared_error",
 }
+# These are of the second of two classes, and so of the positive one once that is put second.
+_OF_POSITIVE_CLASS = {
+    "average_precision",
+    "f1",
+    "jaccard",
+    "negative_likelihood_ratio",
+    "positive_likelihood_ratio",
+    "precision",
+    "recall",
+}
 
 
 @dataclass(frozen=True)
 class Answers:
-    """A model's predictions beside the truth. Classes are indices into `classes`."""
+    """A model's predictions beside the truth. Classes are indices into the view's labels."""
 
     y: Array
     predicted: Array
     weights: Floats | None = None
     proba: Floats | None = None
-    classes: Array | None = None
+    view: ClassView | None = None
     costs: Floats | None = None
+
+    @property
+    def classes(self) -> Array | None:
+        return self.view.labels if self.view else None
 
 
 def answers_of(
     outputs: Floats, data: TrainingSet, decision: Decision, costs: Floats | None
 ) -> Answers:
     """From a hornbeam model's probabilities, or its one column of predictions."""
-    if data.classes is None:
-        return Answers(data.y, outputs[:, 0], data.weights)
-    return Answers(data.y, decide(outputs, decision), data.weights, outputs, data.classes, costs)
+    weights = data.scoring_weights
+    if data.class_view is None:
+        return Answers(data.y, outputs[:, 0], weights)
+    return Answers(data.y, decide(outputs, decision), weights, outputs, data.class_view, costs)
 
 
 @dataclass(frozen=True)
@@ -80,14 +96,24 @@ def _named(name: str) -> Metric:
     full, known = _ALIASES.get(name, name), get_scorer_names()
     if full == "roc_auc":
         return Metric(name, True, _auc)
-    if full in known:
-        return Metric(name, True, partial(_ask_scorer, get_scorer(full), False, 1))
-    if f"neg_{full}" in known:
-        return Metric(name, False, partial(_ask_scorer, get_scorer(f"neg_{full}"), False, -1))
+    if full in known or f"neg_{full}" in known:
+        scorer, sign = (get_scorer(full), 1) if full in known else (get_scorer(f"neg_{full}"), -1)
+        measure: Callable[[Answers], float] = partial(_ask_scorer, scorer, False, sign)
+        if full.removeprefix("neg_") in _OF_POSITIVE_CLASS:
+            measure = partial(_of_positive_class, name, measure)
+        return Metric(name, sign > 0, measure)
     raise ValueError(
         f"The metric {name!r} is unknown. Use 'error', 'cost', {', '.join(map(repr, _ALIASES))}, "
         "or one of sklearn.metrics.get_scorer_names(), with or without its 'neg_'."
     )
+
+
+def _of_positive_class(name: str, measure: Callable[[Answers], float], answers: Answers) -> float:
+    view = answers.view
+    if view and len(view.labels) == 2 and view.positive(f"The metric {name!r}") == 0:
+        proba = None if answers.proba is None else answers.proba[:, ::-1]
+        answers = replace(answers, y=1 - answers.y, predicted=1 - answers.predicted, proba=proba)
+    return measure(answers)
 
 
 def _mean_cost(uses_costs: bool, answers: Answers) -> float:

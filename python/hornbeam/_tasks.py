@@ -12,9 +12,12 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from hornbeam._data.labels import as_numbers
-from hornbeam._decision import read_decision
+from hornbeam._data.classes import POSITIVE
+from hornbeam._data.labels import as_numbers, refuse_mislabelled
+from hornbeam._data.training import TrainingSet
+from hornbeam._decision import Choices, read_decision
 from hornbeam._docs import setting
+from hornbeam._fitted import Fitted
 from hornbeam._messages import warn
 from hornbeam._model import Model
 from hornbeam._native import decide
@@ -36,8 +39,9 @@ class Classifier(ClassifierMixin, Model):
     cutoff: Cutoff | None = setting(
         None,
         "{label: p} predicts that class from probability p up. With a share for every class, the "
-        "largest probability/share wins. A bare number serves for 0/1 or boolean labels.",
+        "largest probability/share wins. A bare number is for the `positive` class.",
     )
+    positive: Any = setting(None, POSITIVE)
 
     @property
     def classes_(self) -> Array:
@@ -70,11 +74,17 @@ class Classifier(ClassifierMixin, Model):
             self.classes_[0], str
         ):
             raise ValueError("y has missing labels, or labels of another type than at the fit.")
-        is_right = truth.to_numpy(dtype=object) == pd.Series(self.predict(X)).to_numpy(dtype=object)
-        return float(np.average(is_right, weights=weights))
+        return accuracy(truth, self.predict(X), self.classes_, weights)
 
-    def _read_decision(self, classes: Array, samples_by_class: bool = False) -> Decision:
-        decision = read_decision(self.costs, self.cutoff, classes)
+    @property
+    def _fitted(self) -> Fitted:
+        return super()._fitted.under(Choices(self.costs, self.cutoff, self.positive))
+
+    def _read_decision(self, data: TrainingSet, samples_by_class: bool = False) -> Decision:
+        assert data.class_view is not None
+        if self.positive is not None:
+            data.class_view.positive("positive")
+        decision = read_decision(self.costs, self.cutoff, data.class_view)
         if self.costs is not None and (samples_by_class or self.class_weight is not None):
             balancing = "max_samples by class" if samples_by_class else "class_weight"
             warn(
@@ -84,10 +94,17 @@ class Classifier(ClassifierMixin, Model):
         return decision
 
     def _decide(self, proba: Floats, cutoff: Cutoff | None = None) -> Array:
-        rule = self._fitted.settings["decision"]
-        if cutoff is not None:
-            rule = read_decision(None, cutoff, self.classes_)
-        return self.classes_[decide(proba, rule)]
+        fitted = self._fitted
+        assert fitted.class_view is not None
+        rule = fitted.decision if cutoff is None else read_decision(None, cutoff, fitted.class_view)
+        return fitted.class_view.labels[decide(proba, rule)]
+
+
+def accuracy(truth: pd.Series[Any], predicted: Array, classes: Array, weights: Any) -> float:
+    labels, known = truth.drop_duplicates().tolist(), pd.Series(classes).tolist()
+    refuse_mislabelled(labels, known, "classes", len(truth))
+    is_right = truth.to_numpy(dtype=object) == pd.Series(predicted).to_numpy(dtype=object)
+    return float(np.average(is_right, weights=weights))
 
 
 class Regressor(RegressorMixin, Model):

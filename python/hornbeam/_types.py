@@ -27,18 +27,26 @@ type Query = tuple[Cells, int, int, int | None]
 """Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`."""
 
 
+type Judge = dict[str, Any]
+"""What picks a booster's round, if not the loss: a "metric" of the core with its "weights", a
+"function" of the predictions, or the "derivatives" of a custom loss."""
+
+
 class Sampling(TypedDict):
     replace: bool
     draws: list[int]
     strata: NDArray[np.uint16] | None
     groups: NDArray[np.uint32] | None
+    rates: Floats | None
 
 
 class Job(TypedDict):
     kinds: list[FeatureKind]
     target: Target
+    oob_weights: Floats | None
     settings: dict[str, Any]
     sampling: Sampling | None
+    shortens_thresholds: bool
     first_tree: int
     n_trees: int
 
@@ -47,7 +55,7 @@ class BoostJob(TypedDict):
     kinds: list[FeatureKind]
     training: tuple[Cells, Target, Floats | None]
     validation: tuple[Cells, Target, Floats | None] | None
-    judge: str | dict[str, Any] | Callable[[Floats], float] | None
+    judge: Judge | None
     settings: dict[str, Any]
     shared: tuple[Callable[[Array], Array], tuple[Cells, Target, Floats | None]] | None
     custom: tuple[Callable[[Floats], tuple[Floats, Floats]], list[float] | None] | None

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from hornbeam import _checks, _native
 from hornbeam._averaging import CLASS_CRITERION, AveragingModel, job_for
 from hornbeam._docs import documented, setting
-from hornbeam._ensemble import EnsembleClassifier
+from hornbeam._ensemble import EnsembleClassifier, warn_if_constant
 from hornbeam._fitted import Fitted
 from hornbeam._progress import progress_bar
 from hornbeam._types import Floats, Rows
@@ -51,16 +51,16 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
             "seed": _checks.seed(self.random_state),
         }
         data = self._read(X, y, sample_weight)
-        assert data.classes is not None
         settings = self._settings(data)
-        settings |= {"voting": "hard", "decision": self._read_decision(data.classes)}
+        settings |= {"voting": "hard", "decision": self._read_decision(data)}
         settings["rules"]["discount_levels"] = True
         job, n_jobs = job_for(data, settings, None, n_trees), _checks.n_jobs(self.n_jobs)
         with progress_bar(self.progress, n_trees, "round") as report:
             native, errors = _native.fit_adaboost(data.cells, job, own, n_jobs, report)
         weighted, training = np.array(errors).T
         history = {"weight": np.array(native.says), "error": weighted, "train_error": training}
-        self._state = Fitted(native, data.schema, data.classes, data.dropped, {"history": history})
+        self._state = Fitted.of(native, data, n_jobs, {"history": history})
+        warn_if_constant(self._fitted, data, self.max_depth, "Loosen the limits on its trees.")
         return self
 
     @property

@@ -1,7 +1,7 @@
 """A linear model to hold the trees against."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +14,14 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hornbeam import _version_1
 from hornbeam._data.arguments import read_column
 from hornbeam._data.cells import as_matrix
 from hornbeam._data.table import as_table
 from hornbeam._data.training import read_training_set
 from hornbeam._decision import read_decision
 from hornbeam._native import decide
-from hornbeam._tasks import Cutoff
+from hornbeam._tasks import Cutoff, accuracy
 from hornbeam._types import Array, Cells, Floats
 
 
@@ -37,6 +38,7 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
     class_weight: str | Mapping[Any, float] | None = None
     costs: Mapping[tuple[Any, Any], float] | None = None
     cutoff: Cutoff | None = None
+    positive: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = read_training_set(
@@ -48,10 +50,12 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
             categorical_features=self.categorical_features,
             is_classification=True,
             class_weight=self.class_weight,
+            positive=self.positive,
             sides={},
         )
         assert data.classes is not None
-        decision = read_decision(self.costs, self.cutoff, data.classes)
+        assert data.class_view is not None
+        read_decision(self.costs, self.cutoff, data.class_view)
         has_levels = np.array(
             [bool(data.schema.encoding(f).levels) for f in range(data.n_features)]
         )
@@ -72,7 +76,7 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
             _finite(data.cells), data.y, logisticregression__sample_weight=weights
         )
         self.classes_, self.n_features_in_ = data.classes, data.schema.n_columns
-        self._schema, self._decision = data.schema, decision
+        self._schema, self._class_view = data.schema, data.class_view
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -85,12 +89,19 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any, *, cutoff: Cutoff | None = None) -> Array:
         """Each row's label. A `cutoff` given here replaces the model's costs or cutoff."""
         proba = self.predict_proba(X)
-        rule = self._decision if cutoff is None else read_decision(None, cutoff, self.classes_)
-        return self.classes_[decide(proba, rule)]
+        costs, cutoff = (self.costs, self.cutoff) if cutoff is None else (None, cutoff)
+        view = replace(self._class_view, named_positive=self.positive)
+        return self.classes_[decide(proba, read_decision(costs, cutoff, view))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. `y` may name a column of `X`."""
-        return float(super().score(X, read_column(as_table(X), "y", y), sample_weight))  # type: ignore[no-untyped-call]
+        truth = read_column(as_table(X), "y", y)
+        return accuracy(truth, self.predict(X), self.classes_, sample_weight)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "_decision" in state:
+            _version_1.migrate_baseline(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

@@ -12,7 +12,6 @@ from hornbeam._boosting.base import GradientBoosting
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import documented, setting
 from hornbeam._ensemble import EnsembleClassifier, EnsembleRegressor
-from hornbeam._intervals import interval
 from hornbeam._types import Decision, Floats
 
 _FUNCTION = "or a function of (y, scores) that returns gradients and Hessians, before weighting."
@@ -47,8 +46,7 @@ class GradientBoostingClassifier(GradientBoosting, EnsembleClassifier):
         return losses.class_loss(self.loss, len(data.classes))
 
     def _decision(self, data: TrainingSet) -> Decision:
-        assert data.classes is not None
-        return self._read_decision(data.classes)
+        return self._read_decision(data)
 
 
 def _margins(scores: Floats) -> Floats:
@@ -82,19 +80,17 @@ class GradientBoostingRegressor(GradientBoosting, EnsembleRegressor):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Rows × 2: bounds that hold about this share of new targets, wider where noise is high.
 
-        They are calibrated on the residuals of the folds or of the validation rows.
+        Each of the two is calibrated on the residuals of the folds or of the validation rows.
         """
         records = self._fitted.row_records
-        if "ratios" not in records:
+        if "residuals" not in records:
             raise ValueError(
                 "predict_interval needs held-out residuals. Fit with cv=5, X_val or "
                 "n_estimators='auto', and do not save with compact=True."
             )
         rows = self._rows(X)
-        predictions = self._outputs(rows)[:, 0]
-        scales = noise.scales(records, rows[0], predictions, _checks.n_jobs(self.n_jobs))
-        bounds = interval(predictions, scales, records["ratios"], coverage)
-        return bounds.clip(min=0) if self._fitted.settings["link"] == "log" else bounds
+        predictions, n_jobs = self._outputs(rows)[:, 0], _checks.n_jobs(self.n_jobs)
+        return noise.interval(records, rows[0], predictions, coverage, n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

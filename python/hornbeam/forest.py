@@ -32,7 +32,8 @@ class _Bagging(Bagged):
 
     def _pruned(self, cp: float, training: TrainingSet | None) -> Self:
         """What a fit with this higher cp would give. OOB results need the `training` rows."""
-        data = None if training is None else (training.cells, training.target)
+        rows = training and self._fitted.as_trained(training)
+        data = None if rows is None else (rows.cells, rows.target)
         native = _native.prune(self._fitted.native, cp, data, _checks.n_jobs(self.n_jobs))
         pruned = self._copy(cp=cp)
         pruned._state = replace(self._fitted, native=native)

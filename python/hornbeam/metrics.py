@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from hornbeam._data.labels import as_numbers, class_indices
+from hornbeam._data.classes import ClassView
+from hornbeam._data.labels import as_numbers, refuse_mislabelled
 from hornbeam._decision import cost_matrix, count_table
 from hornbeam._messages import listing
 from hornbeam._types import Array, Floats
@@ -26,16 +27,15 @@ type Costs = Mapping[tuple[Any, Any], float]
 
 def confusion_table(y_true: Any, y_pred: Any, *, errors: bool = False) -> pd.DataFrame:
     """Rows counted by true and predicted label. `errors` adds each true label's error rate."""
-    (truth, predicted), classes = _encode(y_true, y_pred)
-    return count_table(truth, predicted, classes, errors)
+    (truth, predicted), view = _encode(y_true, y_pred)
+    return count_table(truth, predicted, view, errors)
 
 
 def total_cost(y_true: Any, y_pred: Any, costs: Costs, *, sample_weight: Any = None) -> float:
     """The sum of `costs[true, predicted]`. Errors not listed cost 1, and right answers 0."""
-    (truth, predicted), classes = _encode(y_true, y_pred, costs=costs)
-    return float(
-        cost_matrix(costs, classes)[truth, predicted] @ _weights(sample_weight, len(truth))
-    )
+    (truth, predicted), view = _encode(y_true, y_pred, costs=costs)
+    losses = cost_matrix(costs, view.labels)[truth, predicted]
+    return float(losses @ _weights(sample_weight, len(truth)))
 
 
 def cost_scorer(costs: Costs) -> Any:
@@ -58,13 +58,11 @@ def cost_by_cutoff(
 ) -> pd.DataFrame:
     """For two classes: the total cost and the rates, predicting `positive` from each cutoff up.
 
-    `positive` is by default the last label in order. `proba` is its probability, or has a column
-    for each class. The last cutoff lies above every probability.
+    `positive` is by default the last label in sorted order. `proba` is its probability, or has
+    a column for each class in that order. The last cutoff lies above every probability.
     """
-    (truth,), classes = _encode(y_true, costs=costs)
-    if len(classes) != 2:
-        raise ValueError(f"A cutoff needs two classes, not {listing(classes)}.")
-    one = 1 if positive is None else class_indices("positive", [positive], classes)[0]
+    (truth,), view = _encode(y_true, costs=costs, positive=positive)
+    one = view.positive("A cutoff")
     scores = np.asarray(proba, dtype=float)
     scores = as_numbers("proba", pd.Series(scores[:, one] if scores.ndim == 2 else scores))
     if len(scores) != len(truth):
@@ -74,7 +72,7 @@ def cost_by_cutoff(
     below = np.zeros((2, len(cutoffs) + 1))
     np.add.at(below, (truth, places + 1), _weights(sample_weight, len(truth)))
     below = below.cumsum(axis=1)
-    flagged, matrix = below[:, -1:] - below, cost_matrix(costs or {}, classes)
+    flagged, matrix = below[:, -1:] - below, cost_matrix(costs or {}, view.labels)
     rates = flagged / np.where(below[:, -1:] > 0, below[:, -1:], np.nan)
     columns = {
         "cutoff": np.append(cutoffs, np.nextafter(cutoffs[-1], np.inf)),
@@ -82,7 +80,9 @@ def cost_by_cutoff(
         "false_positive_rate": rates[1 - one],
         "true_positive_rate": rates[one],
     }
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns).rename_axis(columns=_heading(view, one))
+    table.attrs["positive"] = view.labels.tolist()[one]
+    return table
 
 
 def best_cutoff(
@@ -99,32 +99,50 @@ def best_cutoff(
 
 
 def report(
-    y_true: Any, y_pred: Any, proba: Any = None, costs: Costs | None = None
+    y_true: Any, y_pred: Any, proba: Any = None, costs: Costs | None = None, *, positive: Any = None
 ) -> "pd.Series[float]":  # noqa: UP037 (help() evaluates it, and pandas cannot)
-    """The usual measures of a classifier. With two classes, the last label in order is positive."""
-    (truth, predicted), classes = _encode(y_true, y_pred, costs=costs)
-    table = count_table(truth, predicted, classes, errors=False)
-    recalls = (table.to_numpy().diagonal() / table.sum(axis="columns")).to_numpy()
-    precisions = (table.to_numpy().diagonal() / table.sum(axis="index")).to_numpy()
-    measures = {"accuracy": np.mean(truth == predicted), "balanced_accuracy": np.nanmean(recalls)}
-    if len(classes) == 2:
+    """The usual measures of a classifier.
+
+    With two classes, the result's name says which is `positive`: by default the last label in
+    sorted order. `proba` is its probability, or has a column for each class in that order.
+    """
+    (truth, predicted), view = _encode(y_true, y_pred, costs=costs, positive=positive)
+    n_classes, is_right = len(view.labels), truth == predicted
+    hits = np.bincount(truth[is_right], minlength=n_classes)
+    recalls, precisions = (
+        (hits / pd.Series(np.bincount(labels, minlength=n_classes))).to_numpy()
+        for labels in (truth, predicted)
+    )
+    measures, one = {"accuracy": is_right.mean(), "balanced_accuracy": np.nanmean(recalls)}, None
+    if n_classes == 2 or positive is not None:
+        one = view.positive("Sensitivity")
         measures |= {
-            "sensitivity": recalls[1],
-            "specificity": recalls[0],
-            "precision": precisions[1],
+            "sensitivity": recalls[one],
+            "specificity": recalls[1 - one],
+            "precision": precisions[one],
         }
     if proba is not None:
-        scores = np.asarray(proba, dtype=float)
-        scores = scores[:, 1] if scores.shape[1:] == (2,) else scores
-        measures["auc"] = metrics.roc_auc_score(truth, scores, multi_class="ovr")
-        measures["log_loss"] = metrics.log_loss(truth, scores, labels=range(len(classes)))
+        scores, labels = np.asarray(proba, dtype=float), truth
+        if one is not None:
+            scores, labels = scores[:, one] if scores.ndim == 2 else scores, truth == one
+        measures["auc"] = metrics.roc_auc_score(labels, scores, multi_class="ovr")
+        measures["log_loss"] = metrics.log_loss(labels * 1, scores, labels=range(n_classes))
     if costs is not None:
-        measures["total_cost"] = cost_matrix(costs, classes)[truth, predicted].sum()
-    return pd.Series(measures, dtype=float)
+        measures["total_cost"] = cost_matrix(costs, view.labels)[truth, predicted].sum()
+    return pd.Series(measures, dtype=float, name=None if one is None else _heading(view, one))
 
 
-def _encode(*columns: Any, costs: Costs | None = None) -> tuple[list[Array], Array]:
-    """Each column as indices into the sorted labels, which include those that `costs` names."""
+def _heading(view: ClassView, positive: int) -> str:
+    return f"positive class: {view.labels[positive]}"
+
+
+def _encode(
+    *columns: Any, costs: Costs | None = None, positive: Any = None
+) -> tuple[list[Array], ClassView]:
+    """Each column as indices into the sorted labels, which include those that settings name.
+
+    The first column holds the true labels, and any second one the predictions.
+    """
     parts = [np.asarray(column).ravel() for column in columns]
     if len({len(part) for part in parts}) > 1 or len(parts[0]) == 0:
         raise ValueError(f"The labels must be as many, and not none: {[len(p) for p in parts]}.")
@@ -132,16 +150,22 @@ def _encode(*columns: Any, costs: Costs | None = None) -> tuple[list[Array], Arr
     if (codes < 0).any():
         raise ValueError(f"{(codes < 0).sum()} labels are missing. Drop those rows.")
     labels = distinct.tolist()
+    true_labels, *predicted = (distinct[pd.unique(part)] for part in np.split(codes, len(parts)))
     # A fold may lack a class. But costs that fit none of the labels, or add a third, are a slip.
     named = {label for pair in costs or () if isinstance(pair, tuple) for label in pair}
     if named & set(labels) and (len(labels) != 2 or len(named) > 2):
         labels += list(named - set(labels))
+    if len(labels) == 1 and positive is not None and positive not in labels:
+        labels.append(positive)
     try:
         order = sorted(range(len(labels)), key=labels.__getitem__)
     except TypeError as error:
         raise TypeError(f"The labels are of different types: {listing(labels)}.") from error
     classes = pd.Series([labels[index] for index in order]).to_numpy()
-    return np.split(np.argsort(order)[codes], len(parts)), classes
+    for known in predicted:
+        refuse_mislabelled(true_labels.tolist(), known.tolist(), "predicted labels", len(parts[0]))
+    view = ClassView.of(classes, getattr(columns[0], "dtype", None), positive)
+    return np.split(np.argsort(order)[codes], len(parts)), view
 
 
 def _weights(sample_weight: Any, n_rows: int) -> Floats:

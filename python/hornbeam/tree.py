@@ -1,6 +1,7 @@
 """Single decision trees."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -11,7 +12,8 @@ from hornbeam import _checks, _native, _pruning
 from hornbeam._averaging import CLASS_CRITERION, AveragingModel
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import documented, setting
-from hornbeam._fitted import Fitted
+from hornbeam._files import native_bytes, native_model
+from hornbeam._fitted import Fitted, records_of_repeats
 from hornbeam._folds import CV, folds_of
 from hornbeam._native import decide
 from hornbeam._nodes import rules_text
@@ -42,8 +44,8 @@ class DecisionTree(AveragingModel):
         chooses = isinstance(self.cp, str) and bool(_checks.choice("cp", self.cp, ["cv"]))
         if self.cp is not None:
             settings["cp"] = 0.0 if chooses else _checks.number("cp", self.cp, low=0)
-        if isinstance(self, Classifier) and data.classes is not None:
-            decision = self._read_decision(data.classes)
+        if isinstance(self, Classifier):
+            decision = self._read_decision(data)
             settings |= {"member_decision": decision, "decision": decision}
         cv = _DEFAULT_FOLDS if chooses and self.cv is None else self.cv
         if groups is not None and cv is None:
@@ -51,12 +53,15 @@ class DecisionTree(AveragingModel):
         if self.random_state is not None and cv is None:
             _checks.seed(self.random_state)
 
-        fitted = Fitted(self._grow(data, settings), data.schema, data.classes, data.dropped)
+        n_jobs = _checks.n_jobs(self.n_jobs)
+        fitted = Fitted.of(self._grow(data, settings, shortens_thresholds=True), data, n_jobs)
         if cv is not None:
-            table = self._cross_validate(fitted.native, data, settings, cv)
+            held_from = data.with_repeats(n_jobs) if _checks.is_integer(cv) else data
+            table = self._cross_validate(fitted.native, held_from, settings, cv)
+            fitted.records.update(records_of_repeats(held_from))
             fitted.records["cp_table"] = {name: table[name].to_numpy() for name in table.columns}
             if chooses:
-                fitted.row_records["unpruned"] = fitted.native.to_bytes("", True)
+                fitted.row_records["unpruned"] = native_bytes(fitted.native)
                 native = self._prune(fitted.native, _pruning.one_standard_error_cp(table))
                 fitted = dataclasses.replace(fitted, native=native)
         self._state = fitted
@@ -79,11 +84,12 @@ class DecisionTree(AveragingModel):
         return _pruning.cp_table(self._fitted.native)
 
     def prune(self, cp: float) -> Self:
-        """A copy that is pruned at `cp`, without a new fit."""
-        cp, fitted = _checks.number("cp", cp, low=0), self._fitted
+        """A copy that is pruned at `cp`, without a new fit. Infinity leaves the root alone."""
+        # No split can gain more than the root's whole loss.
+        cp, fitted = _checks.number("cp", 1.0 if cp == math.inf else cp, low=0), self._fitted
         native, records = fitted.native, dict(fitted.records)
         if "unpruned" in fitted.row_records:
-            native = _native.Model.from_bytes(fitted.row_records["unpruned"])[0]
+            native = native_model(fitted.row_records["unpruned"])
         if cp < (least := native.settings["cp"] or 0):
             raise ValueError(f"The tree is already pruned at cp={least:g}; fit again for less.")
         if "cp_table" in records:
@@ -92,8 +98,11 @@ class DecisionTree(AveragingModel):
             table["cp"][-1] = cp
             records["cp_table"] = table
         pruned = self._copy(cp=cp)
-        pruned._state = Fitted(
-            self._prune(native, cp), fitted.schema, fitted.classes, fitted.dropped, records
+        row_records = {
+            name: item for name, item in fitted.row_records.items() if name != "unpruned"
+        }
+        pruned._state = dataclasses.replace(
+            fitted, native=self._prune(native, cp), records=records, row_records=row_records
         )
         return pruned
 
@@ -124,7 +133,7 @@ class DecisionTree(AveragingModel):
             tree,
             (data.split(train, test) for train, test in folds),
             lambda rows: self._grow(rows, settings),
-            _pruning.weight_of(data),
+            data,
             _checks.n_jobs(self.n_jobs),
         )
 
@@ -141,7 +150,7 @@ class DecisionTree(AveragingModel):
             facts["Training MSE"] = f"{nodes['impurity'][is_leaf].sum() / total:.6g}"
         else:
             proba = nodes["value"] / nodes["weight"][:, np.newaxis]
-            decided = decide(proba, self._fitted.settings["decision"])
+            decided = decide(proba, self._fitted.decision)
             wrong = nodes["weight"] - nodes["value"][np.arange(len(proba)), decided]
             facts["Root error"] = f"{wrong[0] / total:.2%}"
             facts["Training error"] = f"{wrong[is_leaf].sum() / total:.2%}"

@@ -1,5 +1,6 @@
 //! Gradient boosting: rounds of trees, each a Newton step on the loss.
 
+mod custom;
 mod pivot;
 mod rounds;
 mod run;
@@ -11,9 +12,10 @@ mod validation;
 
 use std::sync::Arc;
 
+pub use custom::{CustomLoss, Derivatives, LossChange};
 pub use rounds::{History, Schedule, boost};
-pub use run::{BoostJob, CustomLoss, Run};
-use serde::{Deserialize, Serialize};
+pub use run::{BoostJob, Run};
+use serde::Serialize;
 pub use settings::BoostSettings;
 pub use sheet::Rows;
 pub use validation::Judge;
@@ -26,7 +28,7 @@ use crate::model::{Member, Trees};
 use crate::predict::Decision;
 
 /// What a booster is besides its trees.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Head {
     /// How scores become predictions.
     pub link: Link,
@@ -60,6 +62,13 @@ impl Booster {
     /// Everything else.
     pub fn head(&self) -> &Head {
         &self.head
+    }
+
+    /// The same trees, with `shift` added to every starting score.
+    pub fn shifted(&self, shift: f64) -> Self {
+        let start = self.head.start.iter().map(|score| score + shift).collect();
+        let head = Head { start, ..self.head.clone() };
+        Self::new(self.trees.kinds(), head, self.trees.members().to_vec())
     }
 
     /// Adds the starting scores and each row's offset to the trees' sums.

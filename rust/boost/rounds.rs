@@ -22,6 +22,8 @@ pub struct Schedule {
     pub patience: Option<usize>,
     /// Whether the judge's scores are better when higher.
     pub higher_is_better: bool,
+    /// Whether to keep at least the rounds that lower the validation loss, whatever the score.
+    pub follows_loss: bool,
 }
 
 /// What happened in the new rounds.
@@ -34,14 +36,14 @@ pub struct History {
 
 /// Advances all `runs` in step on the current thread pool, counting rounds in `control`.
 pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Result<History> {
-    let Schedule { max_rounds, patience, higher_is_better } = schedule;
+    let Schedule { max_rounds, patience, higher_is_better, follows_loss } = schedule;
     ensure!((1..=MAX_TREES).contains(&max_rounds), "n_estimators must be from 1 to {MAX_TREES}");
     let n_earlier = runs.first().map_or(max_rounds, |run| run.n_rounds());
     let is_judged = runs.iter().all(|run| run.validation.is_some());
     control.advance(n_earlier);
 
     let mut history = History { records: Vec::new(), best_rounds: n_earlier };
-    let mut least = None;
+    let (mut best, mut least_loss) = (None, f64::INFINITY);
     for n_rounds in n_earlier + 1..=max_rounds {
         control.check()?;
         if n_rounds % ROUNDS_PER_MEMORY_CHECK == 0 {
@@ -56,7 +58,7 @@ pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Re
         let records: Vec<_> =
             runs.par_iter_mut().with_max_len(1).map(advance).collect::<Result<_>>()?;
         control.advance(1);
-        let total: f64 = records.iter().map(|record| record[2]).sum();
+        let [loss, total] = [1, 2].map(|part| records.iter().map(|own| own[part]).sum::<f64>());
         ensure!(
             !is_judged || !total.is_nan(),
             "scoring is undefined on some validation rows, as AUC is where they have one class; \
@@ -64,9 +66,12 @@ pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Re
         );
         history.records.extend(records);
 
-        let badness = if higher_is_better { -total } else { total };
-        if !is_judged || least.is_none_or(|least| badness < least) {
-            (least, history.best_rounds) = (Some(badness), n_rounds);
+        // A metric of decisions can stand still for many rounds, so the loss breaks its ties.
+        let badness = (if higher_is_better { -total } else { total }, loss);
+        let lowers_loss = follows_loss && loss < least_loss;
+        least_loss = least_loss.min(loss);
+        if !is_judged || lowers_loss || best.is_none_or(|best| badness < best) {
+            (best, history.best_rounds) = (Some(badness), n_rounds);
             runs.iter_mut().flat_map(|run| &mut run.validation).for_each(|rows| rows.mark_best());
         } else if patience.is_some_and(|patience| n_rounds - history.best_rounds >= patience) {
             break;

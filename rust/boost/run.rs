@@ -8,7 +8,7 @@ use super::pivot::{pivot_of, shifted};
 use super::sheet::{Shard, Sheet, Steps};
 use super::sprout::{Ground, Round, Sprout};
 use super::validation::Validation;
-use super::{BoostSettings, Booster, Head, Judge, Rows};
+use super::{BoostSettings, Booster, CustomLoss, Head, Judge, Rows};
 use crate::data::{Binning, CodedTable};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
@@ -17,16 +17,6 @@ use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
 use crate::peers::{Peers, average};
-
-type Derivatives = Box<dyn Fn(Vec<f64>) -> Result<Vec<[f64; 2]>> + Send + Sync>;
-
-/// A loss that the caller differentiates.
-pub struct CustomLoss {
-    /// From rows × outputs of scores to as many finite gradients and Hessians, before weighting.
-    pub derivatives: Derivatives,
-    /// The starting scores, if not those of the settings' loss.
-    pub start: Option<Vec<f64>>,
-}
 
 /// Everything about a run.
 pub struct BoostJob<'a, 'cells> {

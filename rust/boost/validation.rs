@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Rows;
 use super::sheet::{Shard, Sheet, Steps};
+use super::{LossChange, Rows};
 use crate::data::{CodedTable, Target};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
@@ -17,14 +17,17 @@ use crate::split::{Fork, Places};
 pub enum Judge {
     /// The loss.
     Loss,
-    /// A metric.
-    Metric(Metric),
+    /// A metric, with the rows' weights in it: those of the loss, less any class weights.
+    Metric(Metric, Option<Vec<f64>>),
+    /// The change since the start in a loss of which only the derivatives are known.
+    LossChange(LossChange),
     /// A function of the means, or of the rows × classes of probabilities.
     Custom(Box<dyn Fn(Vec<f64>) -> Result<f64> + Send + Sync>),
 }
 
 pub(super) struct Validation {
     table: CodedTable,
+    /// With the weights that the judge uses.
     target: Target,
     sheet: Sheet,
     judge: Judge,
@@ -35,16 +38,23 @@ pub(super) struct Validation {
 
 impl Validation {
     pub fn new(
-        (rows, judge): (Rows, Judge),
+        (mut rows, mut judge): (Rows, Judge),
         start: &[f64],
         earlier: Option<&Trees>,
         control: &Control,
     ) -> Result<Self> {
         rows.validate()?;
-        let suits = !matches!(&judge, Judge::Metric(metric) if !metric.suits(&rows.target.labels));
-        ensure!(suits, "scoring does not suit y");
         let table = CodedTable::new(rows.table, control)?;
         let sheet = Sheet::new(&rows, start, earlier, control)?;
+        match &mut judge {
+            Judge::Metric(metric, weights) => {
+                ensure!(metric.suits(&rows.target.labels), "scoring does not suit y");
+                rows.target.weights = weights.take();
+                rows.validate()?;
+            }
+            Judge::LossChange(change) => _ = change.step_to(sheet.scores(), &rows.target)?,
+            Judge::Loss | Judge::Custom(_) => {}
+        }
         Ok(Self {
             table,
             target: rows.target,
@@ -79,9 +89,10 @@ impl Validation {
         };
         self.sheet.refresh((cpu, update), loss, None, peers)?;
         let outputs = || loss.0.link().respond(cpu, self.sheet.scores(), self.sheet.width);
-        let score = match &self.judge {
+        let score = match &mut self.judge {
             Judge::Loss => self.sheet.loss(),
-            Judge::Metric(metric) => metric.of(&outputs(), &self.target),
+            Judge::Metric(metric, _) => metric.of(&outputs(), &self.target),
+            Judge::LossChange(change) => change.step_to(self.sheet.scores(), &self.target)?,
             Judge::Custom(score) => score(outputs())?,
         };
         let mut score = [score];

@@ -25,6 +25,8 @@ impl CodedTable {
                 FeatureKind::Factor(n_levels) => {
                     let (ranks, keys) =
                         (cells.iter().map(|key| key.0 as u32), (0..=n_levels.into()).map(Key));
+                    let is_known = ranks.clone().all(|rank| rank <= n_levels);
+                    ensure!(is_known, "a part has a level that the sample lacks");
                     return Ok(CodedColumn::from_ranks(own.kind, ranks.collect(), keys.collect()));
                 }
                 FeatureKind::Ordered if own.is_binned => own.keys[1..].to_vec(),

@@ -18,11 +18,12 @@ impl Key {
         if number.is_nan() { Self::MISSING } else { Self(flipped) }
     }
 
-    /// The key of level `index` out of `n_levels`. Any index outside `0..n_levels` is missing.
+    /// The key of level `index` out of `n_levels`. The index `n_levels` stands for a level that the
+    /// model never saw, which no split lists. Any other value is missing.
     #[inline]
     pub fn of_level(index: f64, n_levels: u32) -> Self {
-        let is_known = index >= 0.0 && index < f64::from(n_levels);
-        if is_known { Self(index as u64 + 1) } else { Self::MISSING }
+        let is_level = index >= 0.0 && index <= f64::from(n_levels);
+        if is_level { Self(index as u64 + 1) } else { Self::MISSING }
     }
 
     /// The inverse of [`Key::of_number`].

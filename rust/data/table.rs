@@ -17,7 +17,7 @@ use crate::limits::MAX_FEATURES;
 pub enum FeatureKind {
     /// By a threshold. NaN is missing.
     Ordered,
-    /// By subsets of this many levels. Cells hold level indices; any other value is missing.
+    /// By subsets of this many levels. Cells hold level indices; see [`Key::of_level`].
     Factor(u32),
 }
 
@@ -216,6 +216,59 @@ impl<'a> Table<'a> {
         let stays_sparse = is_sparse(sparse.column(column).0.len(), self.n_rows)
             && self.kinds[feature] == FeatureKind::Ordered;
         stays_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())
+    }
+
+    /// Calls `visit` with the place within `rows` and the value of each of a column's cells, except
+    /// perhaps those that are 0.
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
+    pub(super) fn visit(
+        &self,
+        feature: usize,
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let (matrix, column) = self.place(feature);
+        with_cells!(matrix, cells => {
+            let cells = cells.index_axis(Axis(1), column).split_at(Axis(0), rows.start).1;
+            (0..rows.len()).for_each(|place| visit(place, cells[place] as f64));
+        }, sparse => sparse.cells(column, rows).for_each(|(place, cell)| visit(place, cell)));
+    }
+
+    /// The rows to [`Self::visit`] in one column before the next, so that the cache serves them all.
+    pub(super) fn rows_per_visit(&self) -> usize {
+        match self.matrices[0] {
+            Matrix::Sparse(_) => self.n_rows.max(1),
+            _ if self.is_by_rows() => 256,
+            _ => 8192,
+        }
+    }
+
+    /// Whether a quick look shows that a column has no missing cell among `rows`, or with `None`
+    /// that no column has.
+    pub(super) fn is_surely_complete(&self, feature: Option<usize>, rows: Range<usize>) -> bool {
+        fn all_present<T: Copy + Into<f64>>(cells: Option<&[T]>) -> bool {
+            // Not stopping at the first missing cell leaves a loop that vectorises.
+            cells.is_some_and(|all| !all.iter().fold(false, |any, &x| any | x.into().is_nan()))
+        }
+        fn check<T: Copy + Into<f64>>(
+            table: &Table,
+            cells: &ArrayView2<T>,
+            column: Option<usize>,
+            rows: Range<usize>,
+        ) -> bool {
+            all_present(match column {
+                Some(column) => cells.column(column).to_slice().map(|all| &all[rows]),
+                None => table.whole_rows(cells, rows),
+            })
+        }
+        let (matrix, column) = self.place(feature.unwrap_or(0));
+        match matrix {
+            Matrix::F64(cells) => check(self, cells, feature.and(Some(column)), rows),
+            Matrix::F32(cells) => check(self, cells, feature.and(Some(column)), rows),
+            Matrix::Sparse(_) => false,
+            _ => feature.is_some() || self.places.is_empty(),
+        }
     }
 
     /// About the number of cells that coding it has to store.

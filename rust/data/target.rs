@@ -1,12 +1,10 @@
 //! What a model learns to predict, and how much each row counts.
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Result, ensure};
 use crate::limits::{MAX_CLASSES, TARGET_SCALE, WEIGHT_SCALE};
 
 /// One label per row.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum Labels {
     /// For classification.
     Classes {
@@ -58,7 +56,7 @@ impl Labels {
 }
 
 /// Labels with optional weights.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Target {
     /// The labels.
     pub labels: Labels,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::oob::batches;
-use super::{Forest, OutOfBag, Settings, Training};
+use super::{FeatureGains, Forest, GainScorer, OutOfBag, Settings, Training};
 use crate::data::{Table, Target};
 use crate::error::{Error, Result, ensure};
 use crate::model::Member;
@@ -82,28 +82,34 @@ impl Forest {
 
     /// Replaces the out-of-bag results by those on the training `data`, or by none.
     fn assessed(mut self, data: Option<(&Table, &Target)>, control: &Control) -> Result<Self> {
-        let oob = data.map(|(table, target)| self.assess(table, target, control)).transpose()?;
+        let results = data.map(|(table, target)| self.assess(table, target, control));
+        let (oob, gains) = results.transpose()?.unzip();
         self.training = self.training.map(|training| Training { oob, ..training });
-        Ok(self)
+        Ok(Self { oob_gains: gains.unwrap_or_default(), ..self })
     }
 
-    fn assess(&self, table: &Table, target: &Target, control: &Control) -> Result<OutOfBag> {
+    fn assess(
+        &self,
+        table: &Table,
+        target: &Target,
+        control: &Control,
+    ) -> Result<(OutOfBag, Vec<FeatureGains>)> {
         let bags = self.bags_of((table, Some(target)), "an out-of-bag result", control)?;
-        let (mut oob, block) = (OutOfBag::new(target.labels.clone())?, Block::of_all(table)?);
+        let (weights, block) = (self.oob_weights(), Block::of_all(table)?);
+        let scorer = GainScorer::new(target, bags.sampling())?;
         let follow = |index: usize| {
             control.check()?;
-            let (member, rows) = (&self.trees.members()[index], bags.left_out(index));
-            let mut ids = vec![0; rows.len()];
-            block.finish_trips(&member.tree, |trip| (rows[trip] as usize, 0), &mut ids);
-            let leaves = ids.into_iter().map(|id| member.leaf_number(id) as u32);
-            Ok((member.clone(), Vec::from_iter(rows.into_iter().zip(leaves))))
+            let member = &self.trees.members()[index];
+            let left_out = bags.left_out_leaves(index, member, &block);
+            Ok((scorer.gains(index, member, &left_out), (member.clone(), left_out)))
         };
+        let (mut oob, mut all_gains) = (OutOfBag::new(target.labels.clone(), weights)?, Vec::new());
         for batch in batches(0..self.trees.members().len(), table.n_rows()) {
-            oob.add(
-                &batch.into_par_iter().map(follow).collect::<Result<Vec<_>>>()?,
-                &self.settings,
-            );
+            let (gains, opinions): (Vec<_>, Vec<_>) =
+                batch.into_par_iter().map(follow).collect::<Result<_>>()?;
+            oob.add(&opinions, &self.settings, weights);
+            all_gains.extend(gains);
         }
-        Ok(oob)
+        Ok((oob, all_gains))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::decimals::shorten_thresholds;
 use super::oob::batches;
 use super::planter::{Approach, Planted, Planter};
-use super::{Bags, Forest, OutOfBag, Samples, Settings, Training};
+use super::{Bags, Forest, GainScorer, OutOfBag, Samples, Settings, Training};
 use crate::data::{COARSE_BUCKETS, CodedTable, Table, Target};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_TREES;
@@ -21,10 +22,14 @@ const BYTES_PER_NODE: usize = 36;
 pub struct Job {
     /// The labels and weights.
     pub target: Target,
+    /// The weight of each row in the out-of-bag errors: that of `target`, less any class weights.
+    pub oob_weights: Option<Vec<f64>>,
     /// The settings.
     pub settings: Settings,
     /// How bags are drawn. Without it, every tree has every row once.
     pub sampling: Option<Sampling>,
+    /// Whether thresholds move to the short decimals beside them, for rules that people will read.
+    pub shortens_thresholds: bool,
     /// The number of the first tree to grow. Above 0, the forest is a part for [`Forest::join`].
     pub first_tree: usize,
     /// The number of trees to end with.
@@ -36,6 +41,8 @@ impl Job {
         let n_trees = self.n_trees;
         ensure!((1..=MAX_TREES).contains(&n_trees), "n_estimators must be from 1 to {MAX_TREES}");
         self.target.validate(table.n_rows())?;
+        let n_weights = self.oob_weights.as_ref().map_or(table.n_rows(), Vec::len);
+        ensure!(n_weights == table.n_rows(), "each row needs an out-of-bag weight");
         self.settings.validate(table.kinds().len(), self.target.labels.n_classes())
     }
 }
@@ -47,7 +54,15 @@ impl Forest {
     /// and ends with the forest that a single fit would give.
     pub fn fit(table: &Table, job: Job, earlier: Option<&Self>, control: &Control) -> Result<Self> {
         job.validate(table)?;
-        let Job { target, settings, sampling, first_tree, n_trees } = job;
+        let Job {
+            target,
+            oob_weights,
+            settings,
+            sampling,
+            shortens_thresholds,
+            first_tree,
+            n_trees,
+        } = job;
         let n_rows = table.n_rows();
         let mut coded = CodedTable::new(table, control)?;
         let SplitRules { max_bins, random_splits, .. } = settings.rules;
@@ -55,22 +70,33 @@ impl Forest {
             coded.coarsen();
         }
         let bags = Bags::new(&settings, sampling.as_ref(), n_rows)?;
-        let planter = Planter::new((&coded, &target), &settings, sampling.is_some(), control)?;
+        let carried = sampling.as_ref().and_then(|sampling| sampling.carried(&target));
+        let in_bag = carried.as_ref().unwrap_or(&target);
+        let planter = Planter::new((&coded, in_bag), &settings, sampling.is_some(), control)?;
         let gathers_oob = settings.ensemble.is_some_and(|ensemble| ensemble.oob);
 
-        let fingerprints = [coded.fingerprint(), target.fingerprint()];
-        let mut training =
-            Training { n_rows, fingerprints, sampling: sampling.clone(), oob: None, samples: None };
-        let mut members = Vec::new();
+        let mut training = Training {
+            n_rows,
+            fingerprints: [coded.fingerprint(), target.fingerprint()],
+            sampling: sampling.clone(),
+            oob_weights,
+            oob: None,
+            samples: None,
+        };
+        let (mut members, mut all_gains) = (Vec::new(), Vec::new());
         if let Some(earlier) = earlier {
             training = earlier.check_continuation(table, &settings, &training, n_trees)?.clone();
-            members = earlier.trees.members().to_vec();
+            (members, all_gains) = (earlier.trees.members().to_vec(), earlier.oob_gains.clone());
         } else {
-            training.oob = gathers_oob.then(|| OutOfBag::new(target.labels.clone())).transpose()?;
+            let new_oob = || OutOfBag::new(target.labels.clone(), training.oob_weights.as_deref());
+            training.oob = gathers_oob.then(new_oob).transpose()?;
             let keeps_samples = settings.ensemble.is_some() && target.labels.n_classes().is_none();
             training.samples =
-                keeps_samples.then(|| Samples { target: target.clone(), by_tree: Vec::new() });
+                keeps_samples.then(|| Samples { target: in_bag.clone(), by_tree: Vec::new() });
         }
+        let gathers_gains = gathers_oob && all_gains.len() == members.len();
+        let scorer =
+            gathers_gains.then(|| GainScorer::new(&target, sampling.as_ref())).transpose()?;
         control.advance(members.len());
         let workspace =
             n_rows * WORKSPACE_BYTES_PER_ROW * rayon::current_num_threads().min(n_trees);
@@ -82,10 +108,16 @@ impl Forest {
                 Some(_) => Approach::Drawn { index },
                 None => Approach::InOrder((0..coded.columns.len() as u32).collect()),
             };
-            planter.grow(&bags.draw(index), approach, gathers_oob.then_some(table))
+            let mut tree =
+                planter.grow(&bags.draw(index), approach, gathers_oob.then_some(table))?;
+            if shortens_thresholds {
+                shorten_thresholds(&mut tree.member.tree, &coded);
+            }
+            Ok((scorer.as_ref().map(|own| own.gains(index, &tree.member, &tree.left_out)), tree))
         };
         let (missing, mut n_nodes) = (members.len()..n_trees, 0);
-        let mut keep = |Planted { member, left_out, leaf_rows }, opinions: &mut Vec<_>| {
+        let mut keep = |(gains, Planted { member, left_out, leaf_rows }), opinions: &mut Vec<_>| {
+            all_gains.extend::<Option<_>>(gains);
             n_nodes += member.tree.nodes().len();
             if let Some(samples) = &mut training.samples {
                 samples.by_tree.push(Arc::new(leaf_rows));
@@ -105,10 +137,12 @@ impl Forest {
         for batch in batches(missing.clone(), n_rows) {
             let mut opinions = Vec::new();
             for_each_ordered(batch, grow, |planted| keep(planted, &mut opinions))?;
-            training.oob.iter_mut().for_each(|oob| oob.add(&opinions, &settings));
+            if let Some(oob) = &mut training.oob {
+                oob.add(&opinions, &settings, training.oob_weights.as_deref());
+            }
         }
         let forest = Self::new(table.kinds(), target.labels.n_classes(), settings, members);
-        Ok(Self { training: Some(training), ..forest })
+        Ok(Self { oob_gains: all_gains, training: Some(training), ..forest })
     }
 
     fn check_continuation(

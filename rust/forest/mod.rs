@@ -1,9 +1,12 @@
 //! Single trees, bagged ensembles and AdaBoost. A single tree is a forest of one, on every row.
 
 mod adaboost;
+mod calibration;
+mod decimals;
 mod derive;
 mod fit;
 mod oob;
+mod oob_gains;
 mod planter;
 mod quantiles;
 mod settings;
@@ -13,10 +16,14 @@ mod training;
 use std::sync::Arc;
 
 pub use adaboost::AdaBoost;
+pub(crate) use calibration::CalibrationRows;
+pub use calibration::RANK_COLUMNS;
 pub use fit::Job;
 pub use oob::OutOfBag;
-pub(crate) use quantiles::Samples;
+pub(crate) use oob_gains::GainScorer;
+pub use oob_gains::{FeatureGains, SIGN_SETS};
 pub use quantiles::means_and_spreads;
+pub(crate) use quantiles::{LeafRows, Samples};
 pub use settings::{Ensemble, Settings};
 pub use training::Bags;
 pub(crate) use training::Training;
@@ -30,6 +37,8 @@ pub struct Forest {
     trees: Trees,
     pub(crate) n_classes: Option<usize>,
     pub(crate) settings: Settings,
+    /// For each tree, if they were gathered with the out-of-bag results; otherwise empty.
+    pub(crate) oob_gains: Vec<FeatureGains>,
     pub(crate) training: Option<Training>,
 }
 
@@ -42,7 +51,7 @@ impl Forest {
     ) -> Self {
         let scoring = (settings.voting, settings.rules.impurity);
         let trees = Trees::new(kinds.to_vec(), n_classes.unwrap_or(1), scoring, members);
-        Self { trees, n_classes, settings, training: None }
+        Self { trees, n_classes, settings, oob_gains: Vec::new(), training: None }
     }
 
     /// The trees. Their sums, divided by their number, are the probabilities or the prediction.
@@ -58,6 +67,16 @@ impl Forest {
     /// The out-of-bag results, if they were gathered and kept.
     pub fn oob(&self) -> Option<&OutOfBag> {
         self.training.as_ref()?.oob.as_ref()
+    }
+
+    /// The weight of each row in the out-of-bag errors, unless all count the same.
+    pub fn oob_weights(&self) -> Option<&[f64]> {
+        self.training.as_ref()?.oob_weights.as_deref()
+    }
+
+    /// Each tree's gains on the rows that it left out. Empty unless the fit gathered them.
+    pub fn oob_gains(&self) -> &[FeatureGains] {
+        &self.oob_gains
     }
 
     /// Member `index` as a single tree.

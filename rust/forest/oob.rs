@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::Settings;
 use super::quantiles::add_to_spread;
+use super::{CalibrationRows, Settings};
 use crate::data::Labels;
 use crate::error::Result;
 use crate::kernels::{add_parts, lane_sums};
@@ -18,7 +17,7 @@ use crate::tree::Leaves;
 
 /// A tree, and the ascending rows that it left out, each with its leaf.
 pub(super) type Opinions = (Arc<Member>, Vec<(u32, u32)>);
-/// The rows that have been left out so far, and the sum of their errors.
+/// The weight of the rows that have been left out so far, and the weighted sum of their errors.
 type Tally = [f64; 2];
 
 /// The `trees` in runs for [`OutOfBag::add`], which takes each in one pass through memory.
@@ -30,7 +29,7 @@ pub(super) fn batches(trees: Range<usize>, n_rows: usize) -> impl Iterator<Item 
 }
 
 /// What the trees that left a row out say about it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct OutOfBag {
     /// The training labels.
     pub labels: Labels,
@@ -46,11 +45,13 @@ pub struct OutOfBag {
     /// Rows not yet left out count in none of them.
     pub curve: Vec<f64>,
     /// Each row's present error.
-    errors: Vec<f64>,
+    pub(crate) errors: Vec<f64>,
+    /// For regression: the leaves of some rows, which calibrate the quantiles.
+    pub(crate) calibration: Option<CalibrationRows>,
 }
 
 impl OutOfBag {
-    pub(super) fn new(labels: Labels) -> Result<Self> {
+    pub(super) fn new(labels: Labels, weights: Option<&[f64]>) -> Result<Self> {
         let (n_rows, n_classes) = (labels.n_rows(), labels.n_classes());
         Ok(Self {
             labels,
@@ -60,12 +61,20 @@ impl OutOfBag {
             squares: try_buffer(n_rows, usize::from(n_classes.is_none()))?,
             curve: Vec::new(),
             errors: vec![0.0; n_rows],
+            calibration: n_classes.is_none().then(|| CalibrationRows::new(n_rows, weights)),
         })
     }
 
     /// Whether every buffer has the length that the forest implies.
-    pub(crate) fn fits(&self, n_rows: usize, n_classes: Option<usize>, n_trees: usize) -> bool {
+    pub(crate) fn fits(
+        &self,
+        n_rows: usize,
+        n_classes: Option<usize>,
+        members: &[Arc<Member>],
+    ) -> bool {
+        let n_trees = members.len();
         self.labels.validate().is_ok()
+            && self.calibration.as_ref().is_none_or(|rows| rows.fit(n_rows, members))
             && self.labels.n_classes() == n_classes
             && [self.labels.n_rows(), self.counts.len(), self.errors.len()] == [n_rows; 3]
             && self.counts.iter().all(|&count| count as usize <= n_trees)
@@ -77,7 +86,7 @@ impl OutOfBag {
     }
 
     /// Adds the next trees' opinions of the rows that they left out.
-    pub(super) fn add(&mut self, trees: &[Opinions], settings: &Settings) {
+    pub(super) fn add(&mut self, trees: &[Opinions], settings: &Settings, weights: Option<&[f64]>) {
         // The parts depend on the table alone, so no sum depends on the number of threads.
         const MAX_PARTS: usize = 32;
 
@@ -90,6 +99,7 @@ impl OutOfBag {
         let parts = Vec::from_iter(parts.map(|(index, ((counts, errors), sums))| Part {
             first_row: index * length,
             labels: &self.labels,
+            weights: weights.map(|all| &all[index * length..][..counts.len()]),
             settings,
             counts,
             sums,
@@ -107,6 +117,7 @@ impl OutOfBag {
             let shown = std::iter::once(overall).chain(tallies).take(1 + n_classes.unwrap_or(0));
             self.curve.extend(shown.map(|[seen, errors]| errors / seen));
         }
+        self.calibration.iter_mut().for_each(|rows| rows.add(trees, self.counts.len()));
     }
 }
 
@@ -114,6 +125,7 @@ impl OutOfBag {
 struct Part<'a> {
     first_row: usize,
     labels: &'a Labels,
+    weights: Option<&'a [f64]>,
     settings: &'a Settings,
     counts: &'a mut [u32],
     sums: &'a mut [f64],
@@ -132,10 +144,12 @@ impl Part<'_> {
             Labels::Numbers(_) => &[],
         };
         let class_of = |place: usize| classes.get(place).map_or(0, |&class| usize::from(class));
-        let mut tallies = vec![[0u32; 2]; self.proba.len()];
+        let weights = self.weights;
+        let weight = |place: usize| weights.map_or(1.0, |weights| weights[place]);
+        let mut tallies = vec![[0.0; 2]; self.proba.len()];
         for (place, (&count, &error)) in self.counts.iter().zip(&*self.errors).enumerate() {
-            tallies[class_of(place)][0] += u32::from(count > 0);
-            tallies[class_of(place)][1] += u32::from(error > 0.0);
+            tallies[class_of(place)][0] += weight(place) * f64::from(count > 0);
+            tallies[class_of(place)][1] += weight(place) * error;
         }
 
         let mut curve = Vec::with_capacity(trees.len() * tallies.len());
@@ -149,16 +163,22 @@ impl Part<'_> {
             }
             for &(row, leaf) in own {
                 let place = row as usize - rows.start;
-                let [seen, wrong] = &mut tallies[class_of(place)];
-                *seen += u32::from(self.counts[place] == 0);
-                *wrong -= u32::from(self.errors[place] > 0.0);
+                let (is_new, earlier_error) = (self.counts[place] == 0, self.errors[place]);
                 self.add_opinion(member, leaf as usize, place);
-                *wrong += u32::from(self.errors[place] > 0.0);
+                let change = self.errors[place] - earlier_error;
+                // Most opinions change nothing in a class's tally.
+                if is_new || (!classes.is_empty() && change != 0.0) {
+                    let [seen, errors] = &mut tallies[class_of(place)];
+                    *seen += weight(place) * f64::from(is_new);
+                    *errors = (*errors + weight(place) * change).max(0.0);
+                }
             }
-            let squares =
-                classes.is_empty().then(|| lane_sums(self.errors, None, |error, _| [error])[0]);
-            let tally = |&[seen, wrong]: &[u32; 2]| [seen.into(), squares.unwrap_or(wrong.into())];
-            curve.extend(tallies.iter().map(tally));
+            // Squared errors differ too much in size to be kept as a running sum.
+            if classes.is_empty() {
+                tallies[0][1] =
+                    lane_sums(self.errors, weights, |error, weight| [error * weight])[0];
+            }
+            curve.extend(&tallies);
         }
         curve
     }

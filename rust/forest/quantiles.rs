@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Forest;
 use crate::data::{Key, Labels, Table, Target};
 use crate::error::{Error, Result};
@@ -17,18 +15,18 @@ use crate::tree::{Leaves, MeanLeaves};
 const MAX_DRAWS_PER_LEAF: usize = 64;
 
 /// The training labels, and which of them each tree's leaves hold.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Samples {
     pub target: Target,
     pub by_tree: Vec<Arc<LeafRows>>,
 }
 
 /// The rows drawn into a tree's leaves, except into those whose mean says it all.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(crate) struct LeafRows {
     /// Ascending leaf numbers, each with the end of its part of `rows`.
-    leaves: Vec<(u32, u32)>,
-    rows: Vec<u32>,
+    pub leaves: Vec<(u32, u32)>,
+    pub rows: Vec<u32>,
 }
 
 impl LeafRows {
@@ -83,10 +81,63 @@ fn means_of(member: &Member) -> Result<&MeanLeaves> {
     }
 }
 
+/// All that is needed to list the labels in a leaf.
+pub(super) struct NeighbourSource<'a> {
+    members: &'a [Arc<Member>],
+    samples: &'a Samples,
+    pub labels: &'a [f64],
+}
+
+/// The labels that share a leaf with one row, in order, each with the weight up to and at it.
+///
+/// Each tree has an equal say, and divides it among the draws in the row's leaf by weight.
+#[derive(Default)]
+pub(super) struct Neighbours(Vec<(Key, f64)>);
+
+impl Neighbours {
+    /// Starts anew, with the row's leaf in each of some trees.
+    pub fn collect(
+        &mut self,
+        source: &NeighbourSource,
+        leaves: impl Iterator<Item = (usize, usize)>,
+    ) {
+        let (items, Samples { target, by_tree }) = (&mut self.0, source.samples);
+        items.clear();
+        for (tree, leaf) in leaves {
+            let rows = by_tree[tree].of(leaf).iter().map(|&row| row as usize);
+            let total: f64 = rows.clone().map(|row| target.weight(row)).sum();
+            if rows.len() == 0 {
+                items.push((Key::of_number(source.members[tree].prediction(leaf)), 1.0));
+            }
+            let item = |row| (Key::of_number(source.labels[row]), target.weight(row) / total);
+            items.extend(rows.map(item));
+        }
+        items.sort_unstable_by_key(|item| item.0);
+        (1..items.len()).for_each(|index| items[index].1 += items[index - 1].1);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The least label with this share of the weight at or below it.
+    pub fn quantile(&self, share: f64) -> f64 {
+        let (last, others) = self.0.split_last().expect("every tree gives an item");
+        let wanted = share * last.1 * (1.0 - 1e-12);
+        self.0[others.partition_point(|item| item.1 < wanted)].0.number()
+    }
+
+    /// The share of the weight below a label, and the share at or below it.
+    pub fn shares_around(&self, label: f64) -> [f64; 2] {
+        let (items, key) = (&self.0, Key::of_number(label));
+        let weight_of_first = |count: usize| items[..count].last().map_or(0.0, |item| item.1);
+        [items.partition_point(|item| item.0 < key), items.partition_point(|item| item.0 <= key)]
+            .map(|count| weight_of_first(count) / weight_of_first(items.len()))
+    }
+}
+
 impl Forest {
     /// Rows × `shares`: the least label with that share of the row's neighbours at or below it.
-    ///
-    /// Each tree has an equal say, and divides it among the draws in the row's leaf by weight.
     pub fn quantiles(
         &self,
         table: &Table,
@@ -95,51 +146,35 @@ impl Forest {
         control: &Control,
     ) -> Result<Vec<f64>> {
         self.trees.check(table, &trees)?;
-        let Some(Samples {
-            target: target @ Target { labels: Labels::Numbers(labels), .. },
-            by_tree,
-        }) = &self.training("predict_quantiles")?.samples
-        else {
-            return Err(Error::Invalid("quantiles need a regression forest".into()));
-        };
-        let members = &self.trees.members()[trees.clone()];
-        for_each_block(table, (shares.len(), &self.trees.members()[0].tree), |block, output| {
+        let source = self.neighbour_source()?;
+        for_each_block(table, (shares.len(), &source.members[0].tree), |block, output| {
             let mut leaves = Vec::new();
-            for member in members {
+            for member in &source.members[trees.clone()] {
                 control.check()?;
                 leaves.extend(
                     block.leaf_ids(&member.tree).iter().map(|&id| member.leaf_number(id) as u32),
                 );
             }
-            let (n_rows, mut items) = (output.len() / shares.len(), Vec::new());
+            let (n_rows, mut neighbours) = (output.len() / shares.len(), Neighbours::default());
             for (row, quantiles) in output.chunks_mut(shares.len()).enumerate() {
                 control.check()?;
-                items.clear();
                 let own = leaves[row..].iter().step_by(n_rows).map(|&leaf| leaf as usize);
-                for ((member, rows), leaf) in members.iter().zip(&by_tree[trees.clone()]).zip(own) {
-                    let rows = rows.of(leaf).iter().map(|&row| row as usize);
-                    let total: f64 = rows.clone().map(|row| target.weight(row)).sum();
-                    if rows.len() == 0 {
-                        items.push((Key::of_number(member.prediction(leaf)), 1.0));
-                    }
-                    items.extend(
-                        rows.map(|row| (Key::of_number(labels[row]), target.weight(row) / total)),
-                    );
+                neighbours.collect(&source, trees.clone().zip(own));
+                for (quantile, &share) in quantiles.iter_mut().zip(shares) {
+                    *quantile = neighbours.quantile(share);
                 }
-                pick_quantiles(&mut items, shares, quantiles);
             }
             Ok(())
         })
     }
-}
 
-fn pick_quantiles(items: &mut [(Key, f64)], shares: &[f64], quantiles: &mut [f64]) {
-    items.sort_unstable_by_key(|item| item.0);
-    (1..items.len()).for_each(|index| items[index].1 += items[index - 1].1);
-    let (last, others) = items.split_last().expect("every tree gives an item");
-    for (quantile, share) in quantiles.iter_mut().zip(shares) {
-        let wanted = share * last.1 * (1.0 - 1e-12);
-        *quantile = items[others.partition_point(|item| item.1 < wanted)].0.number();
+    pub(super) fn neighbour_source(&self) -> Result<NeighbourSource<'_>> {
+        match &self.training("predict_quantiles")?.samples {
+            Some(
+                samples @ Samples { target: Target { labels: Labels::Numbers(labels), .. }, .. },
+            ) => Ok(NeighbourSource { members: self.trees.members(), samples, labels }),
+            _ => Err(Error::Invalid("quantiles need a regression forest".into())),
+        }
     }
 }
 

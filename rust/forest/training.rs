@@ -1,24 +1,40 @@
 //! What a forest remembers about its training rows. Prediction needs none of it.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use super::{Forest, OutOfBag, Samples, Settings};
 use crate::data::{CodedTable, Table, Target};
 use crate::error::{Error, Result, ensure};
+use crate::limits::MAX_ROWS;
 use crate::memory::try_buffer;
+use crate::model::Member;
 use crate::parallel::{Control, for_each_ordered};
+use crate::predict::Block;
 use crate::rng::{Purpose, Rng};
 use crate::sample::{Sampler, Sampling};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Training {
     pub n_rows: usize,
     /// Of the table and of the target.
     pub fingerprints: [u64; 2],
     pub sampling: Option<Sampling>,
+    /// See [`super::Job::oob_weights`].
+    pub oob_weights: Option<Vec<f64>>,
     pub oob: Option<OutOfBag>,
     /// For a regression ensemble.
     pub samples: Option<Samples>,
+}
+
+impl Training {
+    /// Whether every length and index is what a forest of these `members` implies.
+    pub fn fits(&self, n_classes: Option<usize>, members: &[Arc<Member>]) -> bool {
+        let Self { n_rows, oob_weights, oob, samples, .. } = self;
+        (1..=MAX_ROWS).contains(n_rows)
+            && oob_weights.as_ref().is_none_or(|weights| weights.len() == *n_rows)
+            && oob.as_ref().is_none_or(|oob| oob.fits(*n_rows, n_classes, members))
+            && samples.as_ref().is_none_or(|samples| samples.fit(*n_rows, members.len()))
+    }
 }
 
 /// The bag of each tree, from the forest's seed.
@@ -38,6 +54,11 @@ impl<'a> Bags<'a> {
         Ok(Self { sampler, seed: settings.ensemble.map_or(0, |ensemble| ensemble.seed), n_rows })
     }
 
+    /// How they are drawn.
+    pub fn sampling(&self) -> Option<&Sampling> {
+        self.sampler.as_ref().map(|sampler| sampler.sampling)
+    }
+
     /// How often each row is drawn for tree `index`.
     pub fn draw(&self, index: usize) -> Vec<u32> {
         match &self.sampler {
@@ -49,6 +70,14 @@ impl<'a> Bags<'a> {
     /// The rows that tree `index` left out.
     pub fn left_out(&self, index: usize) -> Vec<u32> {
         (0..).zip(self.draw(index)).filter(|&(_, count)| count == 0).map(|(row, _)| row).collect()
+    }
+
+    /// The same rows, each with its leaf in that tree. `block` holds the training table.
+    pub fn left_out_leaves(&self, index: usize, member: &Member, block: &Block) -> Vec<(u32, u32)> {
+        let rows = self.left_out(index);
+        let mut ids = vec![0; rows.len()];
+        block.finish_trips(&member.tree, |trip| (rows[trip] as usize, 0), &mut ids);
+        rows.into_iter().zip(ids.into_iter().map(|id| member.leaf_number(id) as u32)).collect()
     }
 }
 

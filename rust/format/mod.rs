@@ -5,18 +5,32 @@
 
 mod booster;
 mod forest;
+mod sections;
+mod settings;
+mod training;
 mod tree;
+mod version_1;
 
-use serde::{Deserialize, Serialize};
+use std::io::{Read, Write};
+
+use booster::BoosterReader;
+use forest::ForestReader;
+use sections::{Section, SectionReader, SectionWriter, Tag, decode};
+use settings::{read_features, write_features};
 
 use crate::boost::Booster;
 use crate::error::{Error, Result};
 use crate::forest::Forest;
 use crate::model::Trees;
 
-const MAGIC: &[u8; 8] = b"HORNBEAM";
-/// The version written. Any change to a serialised type needs a new one, and a migration.
-pub const VERSION: u32 = 1;
+/// The version written. A new section is an addition to it; a changed one needs a new version.
+pub const VERSION: u32 = 2;
+
+const METADATA: Tag = Tag::needed("metadata");
+const FEATURES: Tag = Tag::needed("features");
+const FOREST: Tag = Tag::needed("forest");
+const BOOSTER: Tag = Tag::needed("booster");
+const TREE: Tag = Tag::needed("tree");
 
 /// Any fitted model.
 #[expect(clippy::large_enum_variant, reason = "there is one per estimator")]
@@ -37,80 +51,76 @@ impl Model {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Contents<'a> {
-    metadata: &'a str,
-    model: Stored,
+/// What a file holds.
+pub struct Contents {
+    /// The model.
+    pub model: Model,
+    /// The text that the caller stored with it.
+    pub metadata: String,
+    /// The format version that the file was written in.
+    pub version: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "there is one per file")]
-enum Stored {
-    Forest(forest::Stored),
-    Booster(booster::Stored),
+/// Writes a model tree by tree, with the caller's `metadata`. `compact` leaves out per-row state.
+pub fn write(sink: impl Write, model: &Model, metadata: &str, compact: bool) -> Result<()> {
+    let mut file = SectionWriter::new(sink, VERSION)?;
+    file.add(METADATA, &metadata)?;
+    file.add(FEATURES, &write_features(model.trees().kinds()))?;
+    match model {
+        Model::Forest(forest) => forest::write(&mut file, forest, compact)?,
+        Model::Booster(booster) => booster::write(&mut file, booster)?,
+    }
+    file.finish()
 }
 
-/// Serialises a model with the caller's `metadata`. `compact` leaves out all per-row state.
-pub fn write(model: &Model, metadata: &str, compact: bool) -> Vec<u8> {
-    let model = match model {
-        Model::Forest(forest) => Stored::Forest(forest::Stored::new(forest, compact)),
-        Model::Booster(booster) => Stored::Booster(booster::Stored::new(booster)),
+/// Reads a file of this version or an earlier one, tree by tree.
+pub fn read(source: impl Read) -> Result<Contents> {
+    let (mut file, version) = SectionReader::open(source)?;
+    let parsed = match version {
+        1 => version_1::read(&mut file),
+        VERSION => read_sections(&mut file),
+        _ => {
+            return Err(fault(format!(
+                "the file has format version {version}, but this hornbeam reads up to version \
+                 {VERSION}; upgrade hornbeam"
+            )));
+        }
     };
-    let contents = Contents { metadata, model };
-    let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
-    let mut bytes = postcard::to_extend(&contents, header).expect("a Vec takes any bytes");
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    let (model, metadata) = file.verify(parsed)?;
+    Ok(Contents { model, metadata, version })
 }
 
-/// The model and the metadata in a file's bytes.
-pub fn read(bytes: &[u8]) -> Result<(Model, &str)> {
-    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| fault("this is not a hornbeam file"))?;
-    let truncated = || fault("the file is truncated");
-    let (version, rest) = rest.split_first_chunk().ok_or_else(truncated)?;
-    let version = u32::from_le_bytes(*version);
-    if version != VERSION {
-        return Err(Error::Format(format!(
-            "the file has format version {version}, but this hornbeam reads version {VERSION}; \
-             upgrade hornbeam"
-        )));
-    }
-    let (payload, checksum) = rest.split_last_chunk().ok_or_else(truncated)?;
-    if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
-        return Err(fault("the checksum is wrong, so the file is truncated or altered"));
-    }
-    let (Contents { metadata, model }, surplus) =
-        postcard::take_from_bytes(payload).map_err(|cause| fault(&cause.to_string()))?;
-    require(surplus.is_empty(), "its length")?;
-    let model = match model {
-        Stored::Forest(stored) => Model::Forest(stored.restore()?),
-        Stored::Booster(stored) => Model::Booster(stored.restore()?),
+fn read_sections(file: &mut SectionReader<impl Read>) -> Result<(Model, String)> {
+    let metadata = decode(&file.expect(&[METADATA])?.payload)?;
+    let kinds = read_features(decode(&file.expect(&[FEATURES])?.payload)?)?;
+    let Section { tag, payload } = file.expect(&[FOREST, BOOSTER])?;
+    let model = if tag == FOREST {
+        let mut reader = ForestReader::new(kinds, decode(&payload)?)?;
+        while let Some(section) = file.next(forest::SECTIONS)? {
+            reader.add(section)?;
+        }
+        Model::Forest(reader.finish()?)
+    } else {
+        let mut reader = BoosterReader::new(kinds, decode(&payload)?)?;
+        while let Some(section) = file.next(&[TREE])? {
+            reader.add_tree(decode(&section.payload)?)?;
+        }
+        Model::Booster(reader.finish()?)
     };
     Ok((model, metadata))
 }
 
-fn fault(reason: &str) -> Error {
-    Error::Format(reason.into())
+fn fault(reason: impl ToString) -> Error {
+    Error::Format(reason.to_string())
 }
 
-/// Fails, naming the `part` of the file at fault, unless the condition holds.
+/// The error that names the `part` of the file at fault.
+fn damage(part: &str) -> Error {
+    fault(format!("the file is damaged in {part}"))
+}
+
 fn require(condition: bool, part: &str) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::Format(format!("the file is damaged in {part}"))) }
-}
-
-/// A float as a variable-length integer. Its bytes are reversed, so that the trailing zeros of
-/// round numbers take no space.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Real(u64);
-
-impl Real {
-    fn new(number: f64) -> Self {
-        Self(number.to_bits().swap_bytes())
-    }
-
-    fn get(self) -> f64 {
-        f64::from_bits(self.0.swap_bytes())
-    }
+    if condition { Ok(()) } else { Err(damage(part)) }
 }
 
 #[cfg(test)]

@@ -30,8 +30,19 @@ fn forest(table: &Table, target: Target) -> Model {
         }),
         ..Settings::default()
     };
-    let sampling = Sampling { replace: true, draws: vec![40], strata: None, groups: None };
-    let job = Job { target, settings, sampling: Some(sampling), first_tree: 0, n_trees: 3 };
+    let weights = Some(Vec::from_iter((0..N_ROWS).map(|row| 0.5 + (row % 2) as f64)));
+    let rates = weights.clone();
+    let sampling = Sampling { replace: true, draws: vec![40], strata: None, groups: None, rates };
+    let sampling = Some(sampling);
+    let job = Job {
+        target,
+        oob_weights: weights,
+        settings,
+        sampling,
+        shortens_thresholds: false,
+        first_tree: 0,
+        n_trees: 3,
+    };
     Model::Forest(Forest::fit(table, job, None, &Control::default()).unwrap())
 }
 
@@ -58,9 +69,16 @@ fn booster(table: &Table, target: Target) -> Model {
         shared: None,
     };
     let mut run = Run::new(job, &Control::default()).unwrap();
-    let schedule = Schedule { max_rounds: 3, patience: None, higher_is_better: false };
+    let schedule =
+        Schedule { max_rounds: 3, patience: None, higher_is_better: false, follows_loss: false };
     boost(&mut [&mut run], schedule, &Control::default()).unwrap();
     Model::Booster(run.booster(3).unwrap())
+}
+
+fn to_bytes(model: &Model) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(&mut bytes, model, "about", false).unwrap();
+    bytes
 }
 
 fn exercise(model: &Model, table: &Table) {
@@ -72,6 +90,7 @@ fn exercise(model: &Model, table: &Table) {
     if let Model::Forest(forest) = model {
         drop(forest.in_bag_counts(control));
         drop(forest.quantiles(table, all, &[0.5], control));
+        drop(forest.oob_quantile_ranks(0.025, control));
         drop(forest.prune(0.01, None, control));
     }
 }
@@ -79,7 +98,10 @@ fn exercise(model: &Model, table: &Table) {
 #[test]
 fn files_round_trip_and_damage_never_panics() {
     let mut rng = Rng::new(0, 0, Purpose::Rows);
-    let cells = Array2::from_shape_fn((N_ROWS, 3), |(_, j)| rng.below([30, 5, 90][j]) as f64);
+    let cells = Array2::from_shape_fn((N_ROWS, 3), |(_, j)| match rng.below([30, 5, 90][j]) {
+        4 => f64::NAN,
+        cell => cell as f64,
+    });
     let table = Table::new(Matrix::F64(cells.view()), &KINDS).unwrap();
     let classes = (0..N_ROWS).map(|_| rng.below(3) as u16).collect();
     let numbers = (0..N_ROWS).map(|_| rng.unit()).collect();
@@ -87,9 +109,9 @@ fn files_round_trip_and_damage_never_panics() {
     let targets = [Labels::Classes { classes, n_classes: 3 }, Labels::Numbers(numbers)]
         .map(|labels| Target { labels, weights: None });
     for model in targets.iter().flat_map(|y| [forest, booster].map(|fit| fit(&table, y.clone()))) {
-        let bytes = write(&model, "about", false);
-        let (loaded, metadata) = read(&bytes).unwrap();
-        assert_eq!((write(&loaded, metadata, false), metadata), (bytes.clone(), "about"));
+        let bytes = to_bytes(&model);
+        let Contents { model: loaded, metadata, version } = read(bytes.as_slice()).unwrap();
+        assert_eq!((to_bytes(&loaded), metadata.as_str(), version), (bytes.clone(), "about", 2));
         let sums = |model: &Model| model.trees().sums(&table, 0..3, &Control::default()).unwrap();
         assert_eq!(sums(&loaded), sums(&model));
 
@@ -100,9 +122,9 @@ fn files_round_trip_and_damage_never_panics() {
             let mut damaged = bytes[..body].to_vec();
             damaged[position] = value;
             damaged.extend(crc32fast::hash(&damaged).to_le_bytes());
-            match read(&damaged) {
+            match read(damaged.as_slice()) {
                 Err(_) => n_refused += 1,
-                Ok((model, _)) => exercise(&model, &table),
+                Ok(Contents { model, .. }) => exercise(&model, &table),
             }
         }
         assert!(n_refused > body / 4);

@@ -2,11 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Real, require};
+use super::require;
 use crate::data::FeatureKind;
 use crate::error::Result;
 use crate::limits::MAX_ROWS;
 use crate::tree::{ClassLeaves, Leaves, MeanLeaf, Test, Tree, TreeBuilder};
+
+/// A float as a variable-length integer. Its bytes are reversed, so that the trailing zeros of
+/// round numbers take no space.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Real(u64);
+
+impl Real {
+    pub fn new(number: f64) -> Self {
+        Self(number.to_bits().swap_bytes())
+    }
+
+    pub fn get(self) -> f64 {
+        f64::from_bits(self.0.swap_bytes())
+    }
+}
 
 /// The splits, in the order in which they were made.
 #[derive(Serialize, Deserialize)]

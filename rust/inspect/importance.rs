@@ -9,22 +9,22 @@ use crate::parallel::Control;
 
 /// Trees × features: the total gain of the splits on each feature.
 pub fn impurity_decreases(trees: &Trees, control: &Control) -> Result<Vec<f64>> {
-    sum_by_feature(trees, control, |_, member| Ok(NodeStats::new(trees, member)?.gain))
+    sum_by_feature(trees, control, |member| Ok(NodeStats::new(trees, member)?.gain))
 }
 
 /// Trees × features: the number of splits on each feature.
 pub fn split_counts(trees: &Trees, control: &Control) -> Result<Vec<f64>> {
-    sum_by_feature(trees, control, |_, member| Ok(vec![1.0; member.tree.nodes().len()]))
+    sum_by_feature(trees, control, |member| Ok(vec![1.0; member.tree.nodes().len()]))
 }
 
 /// Trees × features, from a value for each node of each tree.
-pub(super) fn sum_by_feature(
+fn sum_by_feature(
     trees: &Trees,
     control: &Control,
-    by_node: impl Fn(usize, &Member) -> Result<Vec<f64>> + Sync,
+    by_node: impl Fn(&Member) -> Result<Vec<f64>> + Sync,
 ) -> Result<Vec<f64>> {
-    by_tree(trees, trees.kinds().len(), control, |index, member, sums| {
-        let nodes = member.tree.nodes().iter().zip(by_node(index, member)?);
+    by_tree(trees, trees.kinds().len(), control, |_, member, sums| {
+        let nodes = member.tree.nodes().iter().zip(by_node(member)?);
         nodes.filter(|(node, _)| !node.is_leaf()).for_each(|(node, x)| sums[node.feature()] += x);
         Ok(())
     })

@@ -55,7 +55,7 @@ pub fn proximity(
             let in_common = || own.iter().zip(other).map(|(a, b)| (a & b).count_ones()).sum();
             *share /= f64::from(if bags.is_some() { in_common() } else { n_trees as u32 });
         }
-        Ok(())
+        Result::Ok(())
     })?;
     Ok(matrix)
 }

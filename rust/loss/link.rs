@@ -1,11 +1,11 @@
 //! From scores to predictions.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::kernels::{Cpu, exp};
 
 /// What the scores are a function of.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Link {
     /// They are the predictions.

@@ -11,6 +11,8 @@ use crate::predict::Decision;
 pub enum Metric {
     /// The area under the ROC curve of two classes.
     Auc,
+    /// The mean over the classes of the area under each one's precision-recall curve.
+    AveragePrecision,
     /// The share of right decisions by this rule.
     Accuracy(Decision),
     /// The mean cost of the decisions by this rule, from a matrix of true × predicted class.
@@ -26,6 +28,7 @@ impl Metric {
     pub fn suits(&self, labels: &Labels) -> bool {
         match (self, labels.n_classes()) {
             (Self::Auc, n_classes) => n_classes == Some(2),
+            (Self::AveragePrecision, Some(_)) => true,
             (Self::Accuracy(rule), Some(n)) => rule.validate(n).is_ok(),
             (Self::Cost(rule, costs), Some(n)) => rule.validate(n).is_ok() && costs.len() == n * n,
             (Self::Rmse | Self::Mae, None) => true,
@@ -56,6 +59,11 @@ impl Metric {
                         costs
                             [usize::from(classes[row]) * n_classes + usize::from(decide(rule, row))]
                     }),
+                    Self::AveragePrecision => {
+                        let of_class = |class| average_precision(outputs, (classes, class), target);
+                        let all = Vec::from_iter((0..n_classes).filter_map(of_class));
+                        all.iter().sum::<f64>() / all.len() as f64
+                    }
                     _ => auc(outputs, classes, target),
                 }
             }
@@ -65,15 +73,40 @@ impl Metric {
 
 /// The chance that a row of class 1 outscores one of class 0, with ties counting half.
 fn auc(proba: &[f64], classes: &[u16], target: &Target) -> f64 {
-    let mut rows =
-        Vec::from_iter((0..classes.len()).map(|row| (Key::of_number(proba[2 * row + 1]), row)));
+    let (mut above, mut area) = ([0.0; 2], 0.0);
+    for_each_cutoff(proba, (classes, 1), target, |[others, own]| {
+        area += others * (above[1] + own / 2.0);
+        above = [above[0] + others, above[1] + own];
+    });
+    area / (above[0] * above[1])
+}
+
+/// The precision at each cutoff, averaged over the rows of one class, if it has any.
+fn average_precision(proba: &[f64], class: (&[u16], usize), target: &Target) -> Option<f64> {
+    let (mut flagged, mut found, mut sum) = (0.0, 0.0, 0.0);
+    for_each_cutoff(proba, class, target, |[others, own]| {
+        (flagged, found) = (flagged + others + own, found + own);
+        sum += own * found / flagged;
+    });
+    (found > 0.0).then(|| sum / found)
+}
+
+/// Goes down the distinct probabilities of one class. `visit` gets the weight of the other classes'
+/// rows at each, and that of its own.
+fn for_each_cutoff(
+    proba: &[f64],
+    (classes, class): (&[u16], usize),
+    target: &Target,
+    mut visit: impl FnMut([f64; 2]),
+) {
+    let column = proba[class..].iter().step_by(proba.len() / classes.len());
+    let mut rows = Vec::from_iter(column.map(|&p| Key::of_number(p)).zip(0..classes.len()));
     rows.sort_unstable_by_key(|&(key, _)| key);
-    let (mut totals, mut area) = ([0.0; 2], 0.0);
-    for tied in rows.chunk_by(|a, b| a.0 == b.0) {
+    for tied in rows.chunk_by(|a, b| a.0 == b.0).rev() {
         let mut weights = [0.0; 2];
-        tied.iter().for_each(|&(_, row)| weights[usize::from(classes[row])] += target.weight(row));
-        area += weights[1] * (totals[0] + weights[0] / 2.0);
-        totals = [totals[0] + weights[0], totals[1] + weights[1]];
+        for &(_, row) in tied {
+            weights[usize::from(usize::from(classes[row]) == class)] += target.weight(row);
+        }
+        visit(weights);
     }
-    area / (totals[0] * totals[1])
 }

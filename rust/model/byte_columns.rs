@@ -11,6 +11,8 @@ use crate::tree::Test;
 
 /// A byte tells this many thresholds apart. A feature with more of them takes more columns.
 const WINDOW: usize = 255;
+/// From this many levels on, the key of a new level is beyond what a byte test takes.
+const LONG_FACTOR: u32 = MAX_BYTE_LEVELS - 1;
 /// A level's byte answers this many tests, and stays below `MAX_BYTE_LEVELS`.
 const ANSWERS_PER_BYTE: usize = 7;
 /// The most that the answers and their columns may take.
@@ -64,7 +66,7 @@ impl<'a> Planner<'a> {
     /// The column that one of those tests reads, and what it asks there.
     pub fn restate(&mut self, feature: usize, test: Test) -> (u32, ByteTest) {
         let (variant, test) = match (test, self.kinds[feature]) {
-            (Test::Levels(keys), FeatureKind::Factor(MAX_BYTE_LEVELS..)) => {
+            (Test::Levels(keys), FeatureKind::Factor(LONG_FACTOR..)) => {
                 self.level_tests[feature].push(keys);
                 answer_test(self.level_tests[feature].len() - 1)
             }
@@ -157,7 +159,7 @@ fn thresholds_by_feature(trees: &Trees, tops: &[Top]) -> Option<Vec<Vec<Key>>> {
                 (Test::Threshold { threshold, .. }, _) => {
                     thresholds[node.feature()].push(Key::of_number(threshold));
                 }
-                (_, FeatureKind::Factor(..MAX_BYTE_LEVELS)) => {}
+                (_, FeatureKind::Factor(..LONG_FACTOR)) => {}
                 (_, FeatureKind::Factor(n_levels)) => {
                     room = room.checked_sub((n_levels as usize + BLOCK_ROWS) / ANSWERS_PER_BYTE)?;
                 }

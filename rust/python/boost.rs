@@ -7,7 +7,9 @@ use pythonize::depythonize;
 use super::arrays::{Cells, Output, TargetArrays, Vector, copy, matrix};
 use super::model::{PyModel, Query};
 use super::runner::run;
-use crate::boost::{self, BoostJob, Booster, CustomLoss, Judge, Rows, Run};
+use crate::boost::{
+    self, BoostJob, Booster, CustomLoss, Derivatives, Judge, LossChange, Rows, Run,
+};
 use crate::data::{FeatureKind, Table};
 use crate::error::{Error, Result};
 use crate::format::Model;
@@ -25,13 +27,32 @@ pub struct JobDict<'py> {
     kinds: Bound<'py, PyAny>,
     training: RowArrays<'py>,
     validation: Option<RowArrays<'py>>,
-    /// `None` for the loss, a metric, or a function.
-    judge: Option<Bound<'py, PyAny>>,
+    /// `None` for the loss.
+    judge: Option<JudgeDict<'py>>,
     settings: Bound<'py, PyAny>,
     /// A function that adds an array to those of the peers, and their common sample.
     shared: Option<(Bound<'py, PyAny>, RowArrays<'py>)>,
     /// A function, and the starting scores.
     custom: Option<(Py<PyAny>, Option<Vec<f64>>)>,
+}
+
+/// See `Judge` in `_types.py`.
+#[derive(FromPyObject)]
+enum JudgeDict<'py> {
+    Metric {
+        #[pyo3(item)]
+        metric: Bound<'py, PyAny>,
+        #[pyo3(item)]
+        weights: Option<PyReadonlyArray1<'py, f64>>,
+    },
+    Function {
+        #[pyo3(item)]
+        function: Py<PyAny>,
+    },
+    LossChange {
+        #[pyo3(item)]
+        derivatives: Py<PyAny>,
+    },
 }
 
 /// A booster in the making.
@@ -64,7 +85,10 @@ impl PyRun {
                 .zip(held)
                 .map(|(table, held)| (rows(table, held), judge)),
             settings: depythonize(&job.settings)?,
-            custom: job.custom.map(|(function, start)| custom_loss(function, start)),
+            custom: job.custom.map(|(function, start)| CustomLoss {
+                derivatives: derivatives_from(function),
+                start,
+            }),
             shared: sample_table
                 .as_ref()
                 .zip(shared)
@@ -96,6 +120,11 @@ pub fn advance<'py>(
     let history =
         run(py, n_jobs, progress.as_ref(), |control| boost::boost(&mut runs, schedule, control))?;
     Ok((PyArray1::from_vec(py, history.records.into_flattened()), history.best_rounds))
+}
+
+#[pyfunction]
+pub fn shifted(model: &PyModel, shift: f64) -> PyResult<PyModel> {
+    Ok(PyModel(Model::Booster(model.booster()?.shifted(shift))))
 }
 
 /// The scores of some rows, or the predictions that they stand for.
@@ -145,26 +174,28 @@ fn rows<'a, 'c>(table: &'a Table<'c>, (target, offsets): (TargetArrays, Offsets)
     Rows { table, target: target.into(), offsets: offsets.map(copy) }
 }
 
-fn read_judge(judge: Option<Bound<PyAny>>) -> PyResult<Judge> {
+fn read_judge(judge: Option<JudgeDict>) -> PyResult<Judge> {
     Ok(match judge {
         None => Judge::Loss,
-        Some(function) if function.is_callable() => {
-            let function = function.unbind();
-            Judge::Custom(Box::new(move |outputs| {
-                call(&function, outputs, |score| score.extract())
-            }))
+        Some(JudgeDict::Metric { metric, weights }) => {
+            Judge::Metric(depythonize(&metric)?, weights.map(copy))
         }
-        Some(metric) => Judge::Metric(depythonize(&metric)?),
+        Some(JudgeDict::Function { function }) => Judge::Custom(Box::new(move |outputs| {
+            call(&function, outputs, |score| score.extract())
+        })),
+        Some(JudgeDict::LossChange { derivatives }) => {
+            Judge::LossChange(LossChange::new(derivatives_from(derivatives)))
+        }
     })
 }
 
-fn custom_loss(function: Py<PyAny>, start: Option<Vec<f64>>) -> CustomLoss {
+fn derivatives_from(function: Py<PyAny>) -> Derivatives {
     let read = |result: Bound<PyAny>| {
         let (gradients, hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
             result.extract()?;
         Ok(gradients.as_array().iter().zip(hessians.as_array()).map(|(&g, &h)| [g, h]).collect())
     };
-    CustomLoss { derivatives: Box::new(move |scores| call(&function, scores, read)), start }
+    Box::new(move |scores| call(&function, scores, read))
 }
 
 fn peers(add: &Bound<PyAny>) -> Peers {

@@ -21,20 +21,26 @@ use crate::sample::Sampling;
 pub struct JobDict<'py> {
     kinds: Bound<'py, PyAny>,
     target: TargetArrays<'py>,
+    oob_weights: Option<PyReadonlyArray1<'py, f64>>,
     settings: Bound<'py, PyAny>,
     sampling: Option<SamplingDict<'py>>,
+    shortens_thresholds: bool,
     first_tree: usize,
     n_trees: usize,
 }
 
 impl JobDict<'_> {
     fn read(self) -> PyResult<(Vec<FeatureKind>, Job)> {
-        let Self { kinds, target, settings, sampling, first_tree, n_trees } = self;
-        let (target, sampling) = (target.into(), sampling.map(Into::into));
-        Ok((
-            depythonize(&kinds)?,
-            Job { target, settings: depythonize(&settings)?, sampling, first_tree, n_trees },
-        ))
+        let job = Job {
+            target: self.target.into(),
+            oob_weights: self.oob_weights.map(copy),
+            settings: depythonize(&self.settings)?,
+            sampling: self.sampling.map(Into::into),
+            shortens_thresholds: self.shortens_thresholds,
+            first_tree: self.first_tree,
+            n_trees: self.n_trees,
+        };
+        Ok((depythonize(&self.kinds)?, job))
     }
 }
 
@@ -45,11 +51,18 @@ struct SamplingDict<'py> {
     draws: Vec<u32>,
     strata: Option<PyReadonlyArray1<'py, u16>>,
     groups: Option<PyReadonlyArray1<'py, u32>>,
+    rates: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 impl From<SamplingDict<'_>> for Sampling {
-    fn from(SamplingDict { replace, draws, strata, groups }: SamplingDict) -> Self {
-        Self { replace, draws, strata: strata.map(copy), groups: groups.map(copy) }
+    fn from(SamplingDict { replace, draws, strata, groups, rates }: SamplingDict) -> Self {
+        Self {
+            replace,
+            draws,
+            strata: strata.map(copy),
+            groups: groups.map(copy),
+            rates: rates.map(copy),
+        }
     }
 }
 
@@ -102,6 +115,9 @@ pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Boun
     arrays.set_item("votes", PyArray1::from_slice(py, &oob.votes))?;
     arrays.set_item("squares", PyArray1::from_slice(py, &oob.squares))?;
     arrays.set_item("curve", PyArray1::from_slice(py, &oob.curve))?;
+    if let Some(weights) = model.forest()?.oob_weights() {
+        arrays.set_item("weights", PyArray1::from_slice(py, weights))?;
+    }
     match &oob.labels {
         Labels::Classes { classes, .. } => {
             arrays.set_item("labels", PyArray1::from_slice(py, classes))?
@@ -112,17 +128,34 @@ pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Boun
 }
 
 #[pyfunction]
+pub fn has_oob_gains(model: &PyModel) -> bool {
+    model.forest().is_ok_and(|forest| !forest.oob_gains().is_empty())
+}
+
+#[pyfunction]
 pub fn oob_impurity_decreases<'py>(
     py: Python<'py>,
     model: &PyModel,
-    data: (Cells, TargetArrays),
+    data: Option<(Cells, TargetArrays)>,
     n_jobs: Option<isize>,
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
-    let (table, target) = (data.0.table(forest.trees().kinds())?, data.1.into());
-    model.by_tree(py, n_jobs, |control| {
-        inspect::oob_impurity_decreases(forest, (&table, &target), control)
-    })
+    let by_tree = |data: Option<(&Table, &Target)>, control: &Control| {
+        inspect::oob_impurity_decreases(forest, data, control)
+    };
+    matrix(py, run_on(py, forest, data, n_jobs, by_tree)?, 2 * forest.trees().kinds().len())
+}
+
+#[pyfunction]
+pub fn oob_quantile_ranks<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    tail: f64,
+    n_jobs: Option<isize>,
+) -> Output<'py, f64> {
+    let forest = model.forest()?;
+    let ranks = run(py, n_jobs, None, |control| forest.oob_quantile_ranks(tail, control))?;
+    matrix(py, ranks, forest::RANK_COLUMNS)
 }
 
 #[pyfunction]
@@ -150,7 +183,8 @@ pub fn prune(
     n_jobs: Option<isize>,
 ) -> PyResult<PyModel> {
     let forest = model.forest()?;
-    derive(py, forest, data, n_jobs, |data, control| forest.prune(cp, data, control))
+    run_on(py, forest, data, n_jobs, |data, control| forest.prune(cp, data, control))
+        .map(Into::into)
 }
 
 #[pyfunction]
@@ -162,21 +196,22 @@ pub fn join(
 ) -> PyResult<PyModel> {
     let parts = parts.iter().map(|part| part.forest()).collect::<PyResult<Vec<_>>>()?;
     let first = parts.first().ok_or_else(|| PyValueError::new_err("there are no trees"))?;
-    derive(py, first, data, n_jobs, |data, control| Forest::join(&parts, data, control))
+    run_on(py, first, data, n_jobs, |data, control| Forest::join(&parts, data, control))
+        .map(Into::into)
 }
 
-fn derive(
+/// Runs `work` with the training data of a forest, if it is given.
+fn run_on<T: Send>(
     py: Python,
     forest: &Forest,
     data: Option<(Cells, TargetArrays)>,
     n_jobs: Option<isize>,
-    make: impl FnOnce(Option<(&Table, &Target)>, &Control) -> crate::error::Result<Forest> + Send,
-) -> PyResult<PyModel> {
+    work: impl FnOnce(Option<(&Table, &Target)>, &Control) -> crate::error::Result<T> + Send,
+) -> PyResult<T> {
     let (cells, target) = data.unzip();
     let table = cells.as_ref().map(|cells| cells.table(forest.trees().kinds())).transpose()?;
     let target: Option<Target> = target.map(Into::into);
-    run(py, n_jobs, None, |control| make(table.as_ref().zip(target.as_ref()), control))
-        .map(Into::into)
+    run(py, n_jobs, None, |control| work(table.as_ref().zip(target.as_ref()), control))
 }
 
 /// The first tree's subtrees, and its risk at the root.

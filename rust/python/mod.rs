@@ -2,10 +2,12 @@
 
 mod arrays;
 mod boost;
+mod files;
 mod forest;
 mod model;
 mod nodes;
 mod runner;
+mod tables;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
@@ -17,6 +19,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid(_) | Error::Format(_) => PyValueError::new_err(error.to_string()),
             Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
+            Error::Io(cause) => cause.into(),
             Error::Callback(cause) => cause
                 .downcast()
                 .map_or_else(|other| PyValueError::new_err(other.to_string()), |own| *own),
@@ -31,15 +34,17 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::boost::{PyRun, advance, boosted, boosted_from_sums};
+    use super::boost::{PyRun, advance, boosted, boosted_from_sums, shifted};
     #[pymodule_export]
     use super::forest::{
-        cp_table, fit_adaboost, fit_forest, held_out_losses, in_bag_counts, join,
-        means_and_spreads, oob_arrays, oob_impurity_decreases, oob_permutation_losses, proximity,
-        prune, quantiles,
+        cp_table, fit_adaboost, fit_forest, has_oob_gains, held_out_losses, in_bag_counts, join,
+        means_and_spreads, oob_arrays, oob_impurity_decreases, oob_permutation_losses,
+        oob_quantile_ranks, proximity, prune, quantiles,
     };
     #[pymodule_export]
     use super::model::PyModel;
+    #[pymodule_export]
+    use super::tables::{find_copies, row_hashes, with_missing_cells};
     use crate::kernels::Cpu;
     use crate::limits;
     use crate::predict::Decision;
@@ -52,6 +57,9 @@ mod native {
     const MAX_THREADS: usize = limits::MAX_THREADS;
     #[pymodule_export]
     const MAX_TREES: usize = limits::MAX_TREES;
+
+    #[pymodule_export]
+    const SIGN_SETS: usize = crate::forest::SIGN_SETS;
 
     /// The class that `decision` picks for each row of `proba`.
     #[pyfunction]

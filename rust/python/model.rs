@@ -5,17 +5,17 @@ use std::ops::Range;
 use numpy::Element;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 use pythonize::pythonize;
 
 use super::arrays::{Cells, Output, matrix};
+use super::files::PyFile;
 use super::nodes::Nodes;
 use super::runner::{run, run_sized};
 use crate::boost::Booster;
 use crate::data::Table;
 use crate::error::Result;
 use crate::forest::Forest;
-use crate::format::{self, Model};
+use crate::format::{self, Contents, Model};
 use crate::inspect::{self, Axis};
 use crate::model::Trees;
 use crate::parallel::Control;
@@ -29,19 +29,25 @@ pub struct PyModel(pub Model);
 
 #[pymethods]
 impl PyModel {
+    /// The model in a binary file, its metadata, and the file's format version.
     #[staticmethod]
-    fn from_bytes<'a>(py: Python, data: &'a [u8]) -> PyResult<(Self, &'a str)> {
-        let (model, metadata) = py.detach(|| format::read(data))?;
-        Ok((Self(model), metadata))
+    fn read(py: Python, file: Py<PyAny>) -> PyResult<(Self, String, u32)> {
+        let Contents { model, metadata, version } = py.detach(|| format::read(PyFile(file)))?;
+        Ok((Self(model), metadata, version))
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>, metadata: &str, compact: bool) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &py.detach(|| format::write(&self.0, metadata, compact)))
+    fn write(&self, py: Python, file: Py<PyAny>, metadata: &str, compact: bool) -> PyResult<()> {
+        Ok(py.detach(|| format::write(PyFile(file), &self.0, metadata, compact))?)
     }
 
     #[getter]
     fn n_trees(&self) -> usize {
         self.0.trees().members().len()
+    }
+
+    #[getter]
+    fn has_splits(&self) -> bool {
+        self.0.trees().members().iter().any(|member| member.tree.n_leaves() > 1)
     }
 
     #[getter]

@@ -114,6 +114,10 @@ impl Node {
         (!self.has(LEVEL_BITS)).then_some(Key(self.operand))
     }
 
+    pub(super) fn set_threshold(&mut self, threshold: f64) {
+        self.operand = Key::of_number(threshold).0;
+    }
+
     /// Whether a cell goes to the right child. `CASES` drops the code for what cannot occur.
     #[inline(always)]
     pub fn sends_right<const CASES: Cases>(self, key: Key, level_lists: &[u32]) -> bool {

@@ -1,5 +1,7 @@
 //! The nodes of a tree in one flat array.
 
+use std::hint::select_unpredictable;
+
 use super::{Cases, Node, Test};
 use crate::data::Key;
 
@@ -39,10 +41,13 @@ impl Tree {
 
     /// The ids of the inner nodes, in the order in which they were split.
     pub fn splits_in_order(&self) -> Vec<u32> {
-        let mut ids = vec![0; self.nodes.len() / 2];
-        for (id, node) in (0..).zip(&self.nodes).filter(|(_, node)| !node.is_leaf()) {
-            ids[node.left() as usize / 2] = id;
+        // Leaves write to a spare last place: a branch here would often be mispredicted.
+        let n_splits = self.nodes.len() / 2;
+        let mut ids = vec![0; n_splits + 1];
+        for (id, node) in (0..).zip(&self.nodes) {
+            ids[select_unpredictable(node.is_leaf(), n_splits, node.left() as usize / 2)] = id;
         }
+        ids.truncate(n_splits);
         ids
     }
 
@@ -82,6 +87,18 @@ impl Tree {
     #[inline(always)]
     pub fn sends_right<const CASES: Cases>(&self, node: Node, key: Key) -> bool {
         node.sends_right::<CASES>(key, &self.level_lists)
+    }
+
+    /// Replaces each threshold for which `moved`, given its feature too, returns another number.
+    pub fn move_thresholds(&mut self, moved: impl Fn(usize, f64) -> Option<f64>) {
+        for id in self.splits_in_order() {
+            let node = &mut self.nodes[id as usize];
+            if let Some(new) =
+                node.threshold_key().and_then(|key| moved(node.feature(), key.number()))
+            {
+                node.set_threshold(new);
+            }
+        }
     }
 
     /// The depth of each node.

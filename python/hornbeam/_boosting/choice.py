@@ -1,12 +1,13 @@
 """Choosing among candidate settings and rounds, and fitting the model to keep."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from hornbeam import _native
+from hornbeam._boosting import drift
 from hornbeam._boosting.rounds import Outcome, Trainer, held_out_outputs
 from hornbeam._data.training import TrainingSet
 from hornbeam._fitted import Fitted
@@ -15,60 +16,87 @@ from hornbeam._types import Floats
 
 type History = dict[str, Floats]
 
-_ROUNDS_FOR_TOO_FEW_ROWS = 100
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Outputs from models that did not learn from their rows; NaN for rows never held out."""
+
+    outputs: Floats
+    folds: Folds
+    """The training rows and the held-out rows of each of those models."""
 
 
 @dataclass(frozen=True)
-class Result:
-    model: _native.Model
+class Choice:
+    """What the held-out rows chose."""
+
+    trainer: int
     n_rounds: int
-    choice: int
-    """Which of the trainers made it."""
     history: History
-    held_out: Floats | None
-    """The predictions for the validation rows, or from the folds."""
+    held_out: HeldOut | None
+    latest: HeldOut | None = None
+    """The same for the latest dates, if those are predicted clearly worse."""
 
 
-def train(
+@dataclass(frozen=True)
+class Dates:
+    """What to do if the latest dates are predicted clearly worse than random folds."""
+
+    are_checked: bool
+    pick_rounds: bool
+
+
+def train_on_folds(
+    trainers: list[Trainer], data: TrainingSet, max_rounds: int, folds: Folds, dates: Dates
+) -> tuple[_native.Model, Choice]:
+    """The best trial is repeated on all rows."""
+    index, trial = _best(trainers, lambda trainer: trainer.cross_validate(data, folds, max_rounds))
+    trainer, latest = trainers[index], []
+    choice = Choice(index, trial.n_rounds, trial.history, _held_out(trial, folds, data))
+    if dates.are_checked:
+        latest = drift.latest_fold(data, trial.runs[0].model(trial.n_rounds), trainer.n_jobs)
+    del trial
+    if latest and choice.held_out:
+        trial = trainer.cross_validate(data, latest, max_rounds)
+        forward = _held_out(trial, latest, data)
+        if drift.is_clearly_worse(data, forward.outputs, choice.held_out.outputs):
+            choice = replace(choice, latest=forward)
+            if dates.pick_rounds:
+                choice = replace(choice, n_rounds=trial.n_rounds, history=trial.history)
+        del trial
+    return trainer.fit(data, choice.n_rounds).runs[0].model(choice.n_rounds), choice
+
+
+def train_once(
     trainers: list[Trainer],
     data: TrainingSet,
     max_rounds: int,
     validation: TrainingSet | None,
-    folds: Folds | None,
     earlier: Fitted | None,
-) -> Result:
-    """With folds, the best trial is repeated on all rows. With validation rows it is kept."""
-    is_shared = trainers[0].shared is not None
-    if is_shared and folds is not None:
-        # Every process must run as many trials, however few rows it has.
-        folds = folds[:1] or [(np.arange(data.n_rows),) * 2]
-    if folds:
-        choice, trial = _best(
-            trainers, lambda trainer: trainer.cross_validate(data, folds, max_rounds)
-        )
-        # One process's held-out rows need not be typical.
-        held_out = None if is_shared else held_out_outputs(trial, [test for _, test in folds], data)
-        history, n_rounds = trial.history, trial.n_rounds
-        del trial
-        model = trainers[choice].fit(data, n_rounds).runs[0].model(n_rounds)
-        return Result(model, n_rounds, choice, history, held_out)
-
-    most = max_rounds if folds is None else min(max_rounds, _ROUNDS_FOR_TOO_FEW_ROWS)
-    choice, outcome = _best(
+) -> tuple[_native.Model, Choice]:
+    """With validation rows the best trial is kept. Without them there is only one."""
+    index, outcome = _best(
         trainers if validation else trainers[:1],
-        lambda trainer: trainer.fit(data, most, validation, earlier.native if earlier else None),
+        lambda trainer: trainer.fit(
+            data, max_rounds, validation, earlier.native if earlier else None
+        ),
     )
     history = outcome.history if earlier is None else _continued(earlier, outcome.history)
-    predictions = None
-    if validation and not is_shared and len(outcome.history["train_loss"]):
-        predictions = held_out_outputs(outcome, [np.arange(validation.n_rows)], validation)
-    return Result(
-        outcome.runs[0].model(outcome.n_rounds), outcome.n_rounds, choice, history, predictions
-    )
+    held_out = None
+    if validation and len(outcome.history["train_loss"]):
+        fold = np.arange(data.n_rows), np.arange(validation.n_rows)
+        held_out = _held_out(outcome, [fold], validation)
+    choice = Choice(index, outcome.n_rounds, history, held_out)
+    return outcome.runs[0].model(outcome.n_rounds), choice
+
+
+def _held_out(outcome: Outcome, folds: Folds, data: TrainingSet) -> HeldOut:
+    return HeldOut(held_out_outputs(outcome, [test for _, test in folds], data), folds)
 
 
 def _best(trainers: list[Trainer], attempt: Callable[[Trainer], Outcome]) -> tuple[int, Outcome]:
-    """The last of several costs most, and is left out if the first has beaten the others."""
+    """The trainers go from shallow trees to deep ones. If the shallowest has beaten all but the
+    deepest, that one is not tried: it costs the most and is unlikely to win."""
     choice, best = 0, attempt(trainers[0])
     for index, trainer in enumerate(trainers[1:], 1):
         if choice == 0 and index == len(trainers) - 1 > 1:

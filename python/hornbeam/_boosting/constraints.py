@@ -6,10 +6,12 @@ from typing import Any
 
 from hornbeam import _checks
 from hornbeam._data.schema import Schema
+from hornbeam._data.training import TrainingSet
 
 
-def directions(monotonic_cst: Any, schema: Schema, n_scores: int) -> list[int]:
-    """1, -1 or 0 for each feature; empty if none is constrained."""
+def directions(monotonic_cst: Any, data: TrainingSet, n_scores: int) -> list[int]:
+    """The way of the score with each feature: 1, -1 or 0. Empty if none is constrained."""
+    schema, view = data.schema, data.class_view
     if monotonic_cst is None:
         return []
     if not isinstance(monotonic_cst, Mapping):
@@ -33,7 +35,12 @@ def directions(monotonic_cst: Any, schema: Schema, n_scores: int) -> list[int]:
         raise ValueError(
             "monotonic_cst has no meaning for multiclass models, with a score per class."
         )
-    return signs if any(signs) else []
+    if not any(signs):
+        return []
+    if view and view.named_positive is None and isinstance(view.labels[0], str | bytes):
+        raise ValueError(f"monotonic_cst binds the probability of one class. {view.remedy}")
+    # The score is that of the second class.
+    return [-sign for sign in signs] if view and view.positive("monotonic_cst") == 0 else signs
 
 
 def interaction_groups(interaction_cst: Any, schema: Schema) -> list[list[int]]:

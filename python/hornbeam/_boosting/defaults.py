@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hornbeam._data.training import TrainingSet
 
 MAX_AUTO_ROUNDS = 5000
+ROUNDS_FOR_TOO_FEW_ROWS = 100
 _TINY, _SMALL, _MEDIUM, _LARGE = 500, 5000, 15_000, 100_000
+_FASTEST = 2.5
 
 
 class _Rung(NamedTuple):
@@ -20,7 +20,6 @@ class _Rung(NamedTuple):
 
 
 _LADDERS = {
-    _LARGE: [_Rung(8, None, 1.0, 0.1)],
     _SMALL: [_Rung(2, 8, 2.0, 0.1), _Rung(5, None, 1.0, 0.04), _Rung(7, 8, 10.0, 0.04)],
     0: [
         _Rung(2, 2, 2.0, 0.08),
@@ -45,8 +44,11 @@ def candidates(given: Mapping[str, Any], data: TrainingSet) -> list[dict[str, An
     return found
 
 
-def resolve(given: Mapping[str, Any], data: TrainingSet, power: float | None) -> dict[str, Any]:
-    """A candidate's settings for some rows, in which only `n_estimators` may still be "auto"."""
+def resolve(given: Mapping[str, Any], data: TrainingSet, hessian: float) -> dict[str, Any]:
+    """A candidate's settings for some rows, in which only `n_estimators` may still be "auto".
+
+    `hessian` is a typical row's, before weighting.
+    """
     size = data.n_rows if data.weights is None else max(data.n_rows, float(data.weights.sum()))
     plain = {
         "learning_rate": 0.1,
@@ -59,7 +61,8 @@ def resolve(given: Mapping[str, Any], data: TrainingSet, power: float | None) ->
         "n_iter_no_change": None,
         "multiclass": "per_class",
     }
-    unit = _hessian_unit(data, power)
+    # Tiny weights or counts shrink the Hessians, so a fixed penalty would stop all learning.
+    unit = min(hessian * (1.0 if data.weights is None else float(data.weights.mean())), 1.0)
     return {
         name: value.factor * unit if isinstance(value, _Scaled) else value
         for name, value in _filled(given, plain).items()
@@ -76,7 +79,7 @@ def inner_folds(data: TrainingSet) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class _Scaled:
-    """A multiple of `_hessian_unit`."""
+    """A multiple of the typical weighted Hessian, or of 1 if that is less."""
 
     factor: float
 
@@ -93,10 +96,12 @@ def _is_auto(value: object) -> bool:
 
 
 def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
-    """From the shallowest trees to the deepest. Held-out rows decide, unless rows abound."""
+    """From the shallowest trees to the deepest. Held-out rows decide among them."""
     rungs = next(rungs for fewest_rows, rungs in _LADDERS.items() if data.n_rows >= fewest_rows)
     # Softmax steps are cautious, and each of its rounds costs a tree for every class.
-    pace = 2.5 if data.classes is not None and len(data.classes) > 2 else 1
+    pace = _FASTEST if data.classes is not None and len(data.classes) > 2 else 1
+    # Further rows pay for longer steps. The rate rises smoothly, so that no size is a step back.
+    pace = max(pace, min((data.n_rows / _LARGE) ** 0.5, _FASTEST))
     common = {
         "subsample": 0.7 if data.n_rows < _SMALL else 0.8,
         "max_features": 0.25 if data.n_rows < _TINY else 0.5 if data.n_features <= 40 else 0.3,
@@ -106,11 +111,3 @@ def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
     return [
         common | rung._asdict() | {"learning_rate": pace * rung.learning_rate} for rung in rungs
     ]
-
-
-def _hessian_unit(data: TrainingSet, power: float | None) -> float:
-    """Tiny weights or counts shrink the Hessians, so a fixed penalty would stop all learning."""
-    unit = 1.0 if data.weights is None else float(data.weights.mean())
-    if power is not None:
-        unit *= float(np.average(data.y, weights=data.weights)) ** (2 - power)
-    return min(unit, 1.0)

@@ -1,15 +1,12 @@
 """From the `loss` setting to the core's loss, after checking that y lies in its domain."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from hornbeam import _checks
 from hornbeam._data.training import TrainingSet
-from hornbeam._messages import count_of
-from hornbeam._types import Floats
+from hornbeam._messages import count_of, listing, warn
 
 REGRESSION_LOSSES = (
     "squared_error",
@@ -21,9 +18,10 @@ REGRESSION_LOSSES = (
     "tweedie",
 )
 _POWERS = {"poisson": 1.0, "gamma": 2.0}
+# The share of the squared error from which a row is named, and that the named rows must reach.
+_OUTLIER_SHARE, _OUTLIERS_SHARE = 0.02, 0.75
 
 type CoreLoss = str | dict[str, float]
-type Derivatives = Callable[[Floats], tuple[Floats, Floats]]
 
 
 def class_loss(loss: Any, n_classes: int) -> CoreLoss:
@@ -69,46 +67,18 @@ def check_domain(name: Any, loss: CoreLoss, data: TrainingSet, what: str = "y") 
             )
 
 
-def derivatives_of(function: Callable[..., Any], data: TrainingSet) -> Derivatives:
-    """The user's function as the core calls it."""
-    n_classes = 0 if data.classes is None else len(data.classes)
-    shape = (data.n_rows,) if n_classes in (0, 2) else (data.n_rows, n_classes)
-    y = data.y.astype(np.int64 if n_classes else float)
-    y.flags.writeable = False
-
-    def derivatives(scores: Floats) -> tuple[Floats, Floats]:
-        result = function(y, scores.reshape(shape))
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError("A loss function must return two arrays: gradients and Hessians.")
-        gradients, hessians = (np.array(part, dtype=float) for part in result)
-        if gradients.shape != shape or hessians.shape not in (shape, ()):
-            raise ValueError(
-                f"The loss function must return gradients and Hessians of shape {shape}, "
-                f"not {gradients.shape} and {hessians.shape}."
-            )
-        if not (
-            np.isfinite(gradients).all() and np.isfinite(hessians).all() and hessians.min() >= 0
-        ):
-            raise ValueError("The loss function gave NaN, infinity or a negative Hessian.")
-        return gradients.ravel(), np.broadcast_to(hessians, shape).ravel()
-
-    return derivatives
-
-
-def start_of(function: Callable[..., Any], data: TrainingSet) -> list[float] | None:
-    """For regression, the constant at which the gradients cancel, or 0 if none is within reach."""
-    if data.classes is not None:
-        return None
-    derivatives = derivatives_of(function, data)
-    offsets = np.zeros(data.n_rows) if data.offsets is None else data.offsets
-
-    def slope(score: float) -> float:
-        return float(np.average(derivatives(offsets + score)[0], weights=data.weights))
-
-    downhill, limit = -np.sign(slope(0)), 2 * max(np.abs(data.y - offsets).max(), 16)
-    reach = 1.0
-    while downhill and reach <= 2 * limit:
-        if slope(downhill * reach) * downhill >= 0:
-            return [float(brentq(slope, 0, downhill * reach, xtol=1e-300, maxiter=200, disp=False))]
-        reach *= 2
-    return [0.0]
+def warn_of_outliers(data: TrainingSet) -> None:
+    """Say so if a few rows hold most of the squared error, and so decide the number of rounds."""
+    distances = np.abs(data.y - np.median(data.y))
+    squares = (distances / (distances.max() or 1)) ** 2 * data.sample_weights
+    rows = np.flatnonzero(squares > _OUTLIER_SHARE * squares.sum())
+    share = squares[rows].sum() / (squares.sum() or 1)
+    if share < _OUTLIERS_SHARE or len(rows) > data.n_rows / 100 or data.repeats.cases is not None:
+        return
+    positions = np.flatnonzero(data.kept)[rows]
+    names = positions if data.index is None else data.index[positions]
+    warn(
+        f"y is {listing(data.y[rows])} in row{'s' * (len(rows) > 1)} {listing(names)}, which makes "
+        f"up {share:.1%} of the squared error and so decides the fit. If that is a mistake, "
+        "correct it. Otherwise consider a robust loss: loss='huber' or loss='absolute_error'."
+    )

@@ -1,58 +1,106 @@
-"""A small second booster that predicts the size of the first one's residuals."""
+"""A booster's intervals: a small second booster predicts the size of its held-out residuals."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hornbeam import _native
+from hornbeam._boosting import drift
+from hornbeam._boosting.choice import HeldOut
 from hornbeam._boosting.rounds import Trainer, held_out_outputs
-from hornbeam._data.cells import with_columns
+from hornbeam._data.cells import Columns, with_columns
+from hornbeam._data.columns import factor
+from hornbeam._data.dates import date_columns, last_dates
+from hornbeam._data.schema import Schema
 from hornbeam._data.training import TrainingSet
-from hornbeam._intervals import scale_floor
-from hornbeam._types import Cells, Floats
+from hornbeam._files import native_bytes, native_model
+from hornbeam._intervals import Residuals, least_bound, scale_floor, typical_weight
+from hornbeam._types import Array, Cells, Floats
 
 _MAX_ROWS = 4000
 _MAX_ROUNDS = 30
 
 
 def calibrate(
-    data: TrainingSet, predictions: Floats, seed: int, n_jobs: int | None
+    training: TrainingSet, judged: TrainingSet, held_out: HeldOut, seed: int, n_jobs: int | None
 ) -> dict[str, Any]:
-    """What `scales` and an interval need, from held-out `predictions`, NaN where there are none.
-
-    The residuals are divided by scales from the half of the rows that did not hold them.
-    """
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(predictions)))[
-        :_MAX_ROWS
-    ]
-    sizes = np.abs(data.y - predictions)[rows]
+    """The records that `interval` needs, from the `held_out` predictions of the `judged` rows."""
+    predictions = held_out.outputs[:, 0]
+    rows, weights = _sample(judged, np.isfinite(predictions), seed)
     if len(rows) < 2:
         return {}
-    unit = float(sizes.mean()) or 1.0
-    # The prediction itself is the best clue to the noise, so it joins the features.
-    schema = replace(data.schema, positions=[*data.schema.positions, data.schema.n_columns])
-    extended = with_columns(data.cells, {data.n_features: predictions})
-    sample = replace(data, schema=schema, cells=extended, offsets=None).take(rows)
-    sample = replace(sample, y=sizes / unit, sample_weights=np.ones(len(rows)))
+    records: dict[str, Any] = {}
+    errors, replaced = (judged.y - predictions)[rows], {judged.n_features: predictions}
+    if horizons := drift.horizons_of(training, judged, held_out.folds):
+        rate = drift.growth_rate(np.abs(errors), horizons.seconds[rows])
+        errors /= 1 + rate * horizons.seconds[rows]
+        records["growth"] = (horizons.feature, last_dates(training)[horizons.feature], rate)
+        # The errors of some past dates say nothing of which future ones will be hard.
+        replaced |= dict.fromkeys(date_columns(judged), np.zeros(judged.n_rows))
 
-    trainer = Trainer(lambda rows: _settings(rows, seed), None, None, 5, n_jobs, False)
-    halves = np.array_split(np.arange(len(rows)), 2)
-    folds = [(halves[0], halves[1]), (halves[1], halves[0])]
-    trial = trainer.cross_validate(sample, folds, _MAX_ROUNDS)
-    held_out = held_out_outputs(trial, halves[::-1], sample)[:, 0]
-    final = trainer.fit(sample, trial.n_rounds)
-    floor = scale_floor(held_out)
-    model = final.runs[0].model(final.n_rounds).to_bytes("", True)
-    return {"noise_model": model, "noise_floor": floor, "ratios": sizes / (held_out + floor)}
+    extended = replace(
+        judged, schema=_extended(judged.schema), cells=with_columns(judged.cells, replaced)
+    )
+    sizes = np.abs(errors) / (np.abs(errors).mean() or 1.0)
+    sample = replace(extended.take(rows), y=sizes, sample_weights=np.ones(len(rows)), offsets=None)
+    model, scales = _fit_sizes(sample, seed, n_jobs)
+
+    floor = scale_floor(scales)
+    least = min(least_bound(training.y), least_bound(judged.y))
+    residuals = Residuals(errors / (scales + floor), weights, typical_weight(weights), floor, least)
+    # A series that has drifted one way may go on to drift the other.
+    residuals = residuals.mirrored() if horizons else residuals
+    return records | {"noise_model": native_bytes(model), "residuals": vars(residuals)}
 
 
-def scales(
-    records: dict[str, Any], cells: Cells, predictions: Floats, n_jobs: int | None
+def interval(
+    records: dict[str, Any], cells: Cells, predictions: Floats, coverage: Any, n_jobs: int | None
 ) -> Floats:
-    model = _native.Model.from_bytes(records["noise_model"])[0]
+    model = native_model(records["noise_model"])
     query = (with_columns(cells, {len(model.kinds) - 1: predictions}), 0, model.n_trees, n_jobs)
-    return _native.boosted(model, query, None, True)[:, 0] + float(records["noise_floor"])
+    scales, growth = _native.boosted(model, query, None, True)[:, 0], np.ones(len(predictions))
+    if "growth" in records:
+        feature, last_date, rate = records["growth"]
+        growth += rate * np.fmax(Columns(cells)[feature] - last_date, 0)
+    return Residuals(**records["residuals"]).interval(predictions, scales, coverage, growth)
+
+
+def _extended(schema: Schema) -> Schema:
+    """With the prediction as a last feature, since it is the best clue to the noise. Each factor
+    gets one more level, which has the code of those that the booster never saw."""
+    encodings = {
+        feature: factor((*coding.levels, math.nan), False) if coding.kind == "factor" else coding
+        for feature, coding in schema.encodings.items()
+    }
+    return replace(schema, positions=[*schema.positions, schema.n_columns], encodings=encodings)
+
+
+def _sample(data: TrainingSet, is_held_out: Array, seed: int) -> tuple[Array, Floats]:
+    """Some held-out rows in a random order, with their weights. One stands for all its copies."""
+    rng, rows = np.random.default_rng(seed), np.flatnonzero(is_held_out)
+    weights = np.array(data.sample_weights)
+    if (copies := data.repeats.copies) is not None:
+        # Rows that stay together may still differ in y, as shares of one case do.
+        sets = pd.factorize(copies.astype(np.int64) * data.n_rows + pd.factorize(data.y)[0])[0]
+        weights = np.bincount(sets, weights)[sets]
+        rows = rows[np.unique(sets[rows], return_index=True)[1]]
+    rows = rng.permutation(rows)[:_MAX_ROWS]
+    if data.groups is not None:
+        # Rows of one group must not tell each other's size from either half of the sample.
+        rows = rows[np.argsort(rng.permutation(data.n_rows)[data.groups[rows]], kind="stable")]
+    return rows, weights[rows]
+
+
+def _fit_sizes(sample: TrainingSet, seed: int, n_jobs: int | None) -> tuple[_native.Model, Floats]:
+    """The model, and each row's size as predicted from the other half of the rows."""
+    trainer = Trainer(lambda rows: _settings(rows, seed), None, None, 5, n_jobs, False)
+    first, second = np.array_split(np.arange(sample.n_rows), 2)
+    trial = trainer.cross_validate(sample, [(first, second), (second, first)], _MAX_ROUNDS)
+    scales = held_out_outputs(trial, [second, first], sample)[:, 0]
+    return trainer.fit(sample, trial.n_rounds).runs[0].model(trial.n_rounds), scales
 
 
 def _settings(sample: TrainingSet, seed: int) -> dict[str, Any]:

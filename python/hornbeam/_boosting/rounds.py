@@ -1,5 +1,6 @@
 """Running a booster's rounds, and choosing how many to keep."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from hornbeam import _native
-from hornbeam._boosting.losses import derivatives_of, start_of
+from hornbeam._boosting.custom import LossFunction, derivatives_of, start_of
 from hornbeam._data.training import TrainingSet
 from hornbeam._decision import costs_of
 from hornbeam._folds import Folds
 from hornbeam._progress import progress_bar
 from hornbeam._scoring import Metric, answers_of
-from hornbeam._types import Array, BoostJob, Decision, Floats
+from hornbeam._types import Array, BoostJob, Decision, Floats, Judge
 
 type Shared = tuple[Callable[[Array], Array], TrainingSet]
 """For a fit with other processes: what adds an array to theirs, and a sample that all have."""
@@ -29,20 +30,36 @@ _CORE_METRICS = {
 
 
 @dataclass(frozen=True)
+class CoreMetric:
+    """A measure that only the core takes, and that picks the round where `scoring` is None."""
+
+    name: str
+    higher_is_better: bool
+
+
+LOSS_CHANGE = CoreMetric("loss_change", False)
+"""For a custom loss, whose value is not known: its change since the start."""
+
+RANKING = CoreMetric("mean_average_precision", True)
+"""Under class weights. There a few confident misses of a rare class turn the held-out loss upwards
+while the model is still improving, so rounds go on for as long as the ranking gets better."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     runs: list[_native.Run]
     n_rounds: int
     history: dict[str, Floats]
-    badness: float
-    """The best mean score, with lower always better."""
+    badness: tuple[float, float]
+    """The best mean score and the mean loss at its round, with lower always better."""
 
 
 @dataclass(frozen=True)
 class Trainer:
     settings_for: Callable[[TrainingSet], dict[str, Any]]
     """Shares and defaults depend on the rows, so each fold has its own settings."""
-    loss_function: Callable[..., Any] | None
-    metric: Metric | None
+    loss_function: LossFunction | None
+    metric: Metric | CoreMetric | None
     patience: int | None
     n_jobs: int | None
     progress: bool | None
@@ -90,36 +107,32 @@ class Trainer:
         }
         return _native.Run(job, earlier, self.n_jobs)
 
-    def _judge(self, rows: TrainingSet, decision: Decision) -> Any:
+    def _judge(self, rows: TrainingSet, decision: Decision) -> Judge | None:
         """The metric in the core if it has it, or else a function of the predictions."""
         if self.metric is None:
             return None
-        name = self.metric.name
-        n_classes = 0 if rows.classes is None else len(rows.classes)
-        if name in _CORE_METRICS and (n_classes == 2 if "auc" in name else n_classes == 0):
-            return _CORE_METRICS[name]
-        if name == "log_loss" and n_classes:
+        if self.metric is LOSS_CHANGE:
+            assert self.loss_function is not None
+            return {"derivatives": derivatives_of(self.loss_function, rows)}
+        if (in_core := _core_metric(self.metric.name, rows, decision)) is not None:
+            return {"metric": in_core, "weights": rows.scoring_weights}
+        is_loss = rows.classes is not None and not (rows.class_weight or self.loss_function)
+        if self.metric.name == "log_loss" and is_loss:
             return None
-        if name == "accuracy" and n_classes:
-            return {"accuracy": decision}
-        if name in ("cost", "error") and n_classes:
-            costs = costs_of(decision) if name == "cost" else None
-            return {
-                "cost": (
-                    decision,
-                    (1 - np.eye(n_classes) if costs is None else costs).ravel().tolist(),
-                )
-            }
+        assert isinstance(self.metric, Metric)
         measure, costs = self.metric.measure, costs_of(decision)
-        return lambda flat: measure(
-            answers_of(flat.reshape(rows.n_rows, -1), rows, decision, costs)
-        )
+        return {
+            "function": lambda flat: measure(
+                answers_of(flat.reshape(rows.n_rows, -1), rows, decision, costs)
+            )
+        }
 
     def _advance(self, runs: list[_native.Run], max_rounds: int, is_judged: bool) -> Outcome:
         schedule = {
             "max_rounds": max_rounds,
             "patience": self.patience,
             "higher_is_better": self.metric is not None and self.metric.higher_is_better,
+            "follows_loss": self.metric is RANKING,
         }
         with progress_bar(self.progress, max_rounds, "round") as report:
             flat, n_rounds = _native.advance(runs, schedule, self.n_jobs, report)
@@ -133,16 +146,43 @@ class Trainer:
                 history[f"cv_{name}"] = values.mean(axis=1)
                 history[f"cv_{name}_std_error"] = values.std(axis=1, ddof=1) / len(runs) ** 0.5
         signed = score.mean(axis=1) * (-1 if schedule["higher_is_better"] else 1)
-        return Outcome(runs, n_rounds, history, signed.min(initial=np.inf))
+        badness = min(zip(signed, loss.mean(axis=1), strict=True), default=(np.inf, np.inf))
+        return Outcome(runs, n_rounds, history, badness)
+
+
+def _core_metric(name: str, rows: TrainingSet, decision: Decision) -> Any:
+    n_classes = 0 if rows.classes is None else len(rows.classes)
+    if name in _CORE_METRICS and (n_classes == 2 if "auc" in name else n_classes == 0):
+        return _CORE_METRICS[name]
+    if name == RANKING.name:
+        return "average_precision"
+    if name == "accuracy" and n_classes:
+        return {"accuracy": decision}
+    if name in ("cost", "error") and n_classes:
+        costs = costs_of(decision) if name == "cost" else None
+        matrix = 1 - np.eye(n_classes) if costs is None else costs
+        return {"cost": (decision, matrix.ravel().tolist())}
+    return None
 
 
 def held_out_outputs(outcome: Outcome, tested: list[Array], data: TrainingSet) -> Floats:
-    """Each given row's mean prediction from the runs that `tested` it; NaN if none did."""
+    """Each row's mean prediction from the runs that `tested` it; NaN if none did."""
     sums = np.zeros((data.n_rows, 1 if data.classes is None else len(data.classes)))
     counts = np.zeros(data.n_rows)
     for run, test in zip(outcome.runs, tested, strict=True):
         np.add.at(sums, test, run.best_outputs().reshape(len(test), -1))
         np.add.at(counts, test, 1)
-    outputs = np.full((len(data.kept), sums.shape[1]), np.nan)
-    outputs[data.kept] = sums / np.where(counts > 0, counts, np.nan)[:, np.newaxis]
-    return outputs
+    return sums / np.where(counts > 0, counts, np.nan)[:, np.newaxis]
+
+
+def balanced(
+    model: _native.Model, data: TrainingSet, shared: Shared | None, n_jobs: int | None
+) -> _native.Model:
+    """A model under a log link, scaled so that its training total is the observed one.
+
+    Shrunken steps on the log scale leave the mean of the predictions too low.
+    """
+    means = _native.boosted(model, (data.cells, 0, model.n_trees, n_jobs), data.offsets, True)
+    totals = np.array([(part * data.sample_weights).sum() for part in (data.y, means[:, 0])])
+    observed, predicted = shared[0](totals) if shared else totals
+    return _native.shifted(model, math.log(observed / predicted)) if observed > 0 else model

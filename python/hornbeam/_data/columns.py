@@ -2,9 +2,10 @@
 
 import datetime as dt
 import decimal
+import math
 import numbers
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -27,7 +28,7 @@ _TYPES_OF_KIND: dict[Kind, tuple[type, ...]] = {
 
 
 class NewLevelWarning(UserWarning):
-    """A factor has a level that the model never saw."""
+    """A column has a level that the model never saw, or its first missing value."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Encoding:
     kind: Kind
     levels: tuple[Level, ...] = ()
     refuses_respellings: bool = False
+    new_code: float = field(default=math.nan, compare=False)
+    """What a level that is not among `levels` becomes."""
 
     def encode(self, name: Hashable, column: pd.Series[Any]) -> Floats:
         column = _plain(column)
@@ -68,7 +71,7 @@ class Encoding:
         return {level: index for index, level in enumerate(self.levels)}
 
     def _indices(self, name: Hashable, values: list[Any]) -> Floats:
-        indices = np.array([self._index_of.get(_level(v), np.nan) for v in values], dtype=float)
+        indices = np.array([self._index_of.get(as_level(v), np.nan) for v in values], dtype=float)
         if new := [values[position] for position in np.flatnonzero(np.isnan(indices))]:
             if self.refuses_respellings:
                 known = {spelling_key(str(level)): level for level in self.levels}
@@ -80,13 +83,26 @@ class Encoding:
                         )
             warn(
                 f"Column {name!r} has levels that the model never saw: {listing(new)}. "
-                "They are treated as missing.",
+                + self._fate_of_new_levels(),
                 NewLevelWarning,
             )
+            indices[np.isnan(indices)] = self.new_code
         return indices
+
+    def _fate_of_new_levels(self) -> str:
+        if math.isnan(self.new_code):
+            return "They are treated as missing."
+        if self.kind == "ordered":
+            return f"They are treated as the median level, {self.levels[int(self.new_code)]!r}."
+        return "At each split they follow the heavier side."
 
 
 NUMBER = Encoding("number")
+
+
+def factor(levels: tuple[Level, ...], refuses_respellings: bool) -> Encoding:
+    """No split lists the code after the last level's, and unlisted ones take the heavier side."""
+    return Encoding("factor", levels, refuses_respellings, float(len(levels)))
 
 
 def learn(name: Hashable, column: pd.Series[Any], is_factor: bool) -> tuple[Encoding, Floats]:
@@ -94,7 +110,11 @@ def learn(name: Hashable, column: pd.Series[Any], is_factor: bool) -> tuple[Enco
     column = _plain(column)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         encoding = Encoding("ordered", _levels(column.dtype.categories.tolist()))
-        return encoding, encoding.encode(name, column)
+        ranks = encoding.encode(name, column)
+        present = ranks[~np.isnan(ranks)]
+        # Thresholds leave no code that takes the heavier side of each. The median comes nearest.
+        median = np.quantile(present, 0.5, method="lower") if len(present) else math.nan
+        return replace(encoding, new_code=float(median)), ranks
 
     is_declared = is_factor or isinstance(column.dtype, pd.CategoricalDtype)
     kind, found = ("factor", None) if is_declared else _inspect(name, column)
@@ -111,7 +131,7 @@ def learn(name: Hashable, column: pd.Series[Any], is_factor: bool) -> tuple[Enco
                 "Clean it (with .str.strip().str.lower(), say), or list it in "
                 "categorical_features if they really differ."
             )
-    encoding = Encoding("factor", _levels(values), refuses_respellings=not is_declared)
+    encoding = factor(_levels(values), refuses_respellings=not is_declared)
     return encoding, _expand(encoding._indices(name, values), codes)
 
 
@@ -188,10 +208,10 @@ def _as_floats(kind: Kind, column: pd.Series[Any]) -> Floats:
 
 
 def _levels(values: list[Any]) -> tuple[Level, ...]:
-    return tuple(dict.fromkeys(map(_level, values)))
+    return tuple(dict.fromkeys(map(as_level, values)))
 
 
-def _level(value: Any) -> Level:
+def as_level(value: Any) -> Level:
     """One plain form for all the ways in which a column can hold the same level."""
     if type(value) is str:
         return value
@@ -204,3 +224,8 @@ def _level(value: Any) -> Level:
     if kind == "date" and not isinstance(value, pd.Period):
         return str(pd.to_datetime(value, utc=True).tz_convert(None))
     return str(pd.Timedelta(value) if isinstance(value, dt.timedelta | np.timedelta64) else value)
+
+
+def sort_key(level: Level) -> tuple[bool, Level]:
+    """Numbers first, and then text."""
+    return isinstance(level, str), level

@@ -1,7 +1,7 @@
 """Checking and encoding y."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ type Values = pd.Series[Any] | Array
 """A column. Only one of numbers may be a bare array."""
 
 _LABEL_TYPES = (str, bytes, int, float, np.generic, dt.date, dt.timedelta, pd.Interval, pd.Period)
+_ROWS_TO_MEET_A_KNOWN_LABEL = 20
 
 
 def as_numbers(name: str, values: Values) -> Floats:
@@ -108,11 +109,32 @@ def class_indices(setting: str, labels: Iterable[Any], classes: Array) -> list[i
     forms = (classes.tolist(), pd.Series(classes).tolist())
     index_of = {label: index for form in forms for index, label in enumerate(form)}
     labels = list(labels)
-    if unknown := [label for label in labels if label not in index_of]:
+    if unknown := [
+        label for label in labels if not isinstance(label, Hashable) or label not in index_of
+    ]:
         raise ValueError(
             f"{setting} names {listing(unknown)}, but the classes are {listing(classes, most=10)}."
         )
     return [index_of[label] for label in labels]
+
+
+def refuse_mislabelled(labels: list[Any], known: list[Any], what: str, n_rows: int) -> None:
+    """Raise if the distinct true `labels` are in other terms than the `known` ones, and so would
+    all count as errors. One that is merely unknown may be a rare class that a fold lacked."""
+    known_set, stripped = set(known), {_stripped(label) for label in known}
+    unknown = [label for label in labels if label not in known_set]
+    respelled = [label for label in unknown if _stripped(label) in stripped]
+    if len(unknown) == len(labels):
+        # Case can tell classes apart, so it counts as a slip only where no label matches.
+        folded = {text.casefold() for text in stripped}
+        is_foreign = len(labels) > 1 and n_rows >= _ROWS_TO_MEET_A_KNOWN_LABEL
+        respelled = [x for x in unknown if is_foreign or _stripped(x).casefold() in folded]
+    if respelled:
+        raise ValueError(f"y names {listing(respelled)}, but the {what} are {listing(known, 10)}.")
+
+
+def _stripped(label: Any) -> str:
+    return " ".join(str(label).split()).strip(" .,;'\"")
 
 
 def by_class(setting: str, values: Mapping[Any, Any], classes: Array) -> dict[int, Any]:

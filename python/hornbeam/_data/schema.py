@@ -71,7 +71,7 @@ class Schema:
             return values
 
         special = [f for f, at in enumerate(positions) if at in declared] if declared else []
-        cells = _cells(table, positions, special, learn_column)
+        cells = cells_of(table, positions, special, learn_column)
         return cls(
             n_columns, labels, positions, dict(sorted(encodings.items())), side_columns
         ), cells
@@ -148,7 +148,7 @@ class Schema:
         def encode_column(feature: int, column: pd.Series[Any]) -> Floats:
             return self.encoding(feature).encode(self.names[feature], column)
 
-        return _cells(table, self._locate(table, model_name), self.encodings, encode_column)
+        return cells_of(table, self._locate(table, model_name), self.encodings, encode_column)
 
     def _locate(self, table: Table, model_name: str) -> list[int]:
         """Each feature's column in `table`."""
@@ -176,7 +176,7 @@ class Schema:
         return self.positions
 
 
-def _cells(
+def cells_of(
     table: Table,
     positions: list[int],
     special: Iterable[int],

@@ -1,7 +1,7 @@
 """Everything that `fit` is given, checked and lined up row by row."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from hornbeam import _checks
 from hornbeam._data.arguments import read_column, read_values, read_weights, without_named
 from hornbeam._data.cells import Columns, take_rows, with_columns
+from hornbeam._data.classes import ClassView
+from hornbeam._data.columns import factor
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class
+from hornbeam._data.missing import gaps_in_table
+from hornbeam._data.repeats import Repeats, find_repeats
 from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table, as_table
 from hornbeam._messages import count_of, warn
@@ -35,6 +39,15 @@ class TrainingSet:
     """Which of the rows given these are, as a mask."""
     given_y: Array
     given_groups: Array | None
+    class_view: ClassView | None = None
+    index: pd.Index[Any] | None = None
+    """The labels of the rows given, if they came in a frame."""
+    weight_column: str | None = None
+    """The name of the column that held the weights, if one did."""
+    dropped_gaps: list[int] = field(default_factory=list)
+    """The features that are missing in some row of zero weight."""
+    repeats: Repeats = field(default_factory=Repeats)
+    """Set by `with_repeats`. Any `cases` are already expanded."""
 
     @property
     def n_rows(self) -> int:
@@ -57,9 +70,17 @@ class TrainingSet:
         return None if (weights == 1).all() else weights
 
     @cached_property
+    def scoring_weights(self) -> Floats | None:
+        """Without the class weights, which shape a model but not the population that it is judged
+        on. None if all rows count the same."""
+        return unless_equal(self.sample_weights)
+
+    @cached_property
     def groups(self) -> NDArray[np.uint32] | None:
-        """Numbered from 0."""
-        return None if self.given_groups is None else _number_groups(self.given_groups[self.kept])
+        """The rows that must stay together, numbered from 0: as given, or else the copies."""
+        if self.given_groups is None:
+            return self.repeats.copies
+        return _number_groups(self.given_groups[self.kept])
 
     @property
     def target(self) -> Target:
@@ -69,6 +90,29 @@ class TrainingSet:
     def rows(self) -> tuple[Cells, Target, Floats | None]:
         """As a booster's run takes them."""
         return self.cells, self.target, self.offsets
+
+    def with_repeats(self, n_jobs: int | None) -> TrainingSet:
+        """The set from which to hold out rows: copies are marked, and counts are expanded."""
+        if self.given_groups is not None:
+            return self
+        repeats = find_repeats(self.cells, self.y, self.scoring_weights, self.offsets, n_jobs)
+        if repeats.cases is not None:
+            return self.expanded(repeats.cases)
+        return self if repeats.copies is None else replace(self, repeats=repeats)
+
+    def expanded(self, cases: Array) -> TrainingSet:
+        """With each row repeated, and its weight shared among its `cases`."""
+        rows = np.repeat(np.arange(self.n_rows), cases)
+        return replace(
+            self.take(rows),
+            sample_weights=(self.sample_weights / cases)[rows],
+            kept=self.kept,
+            given_y=self.given_y,
+            repeats=Repeats(cases=cases),
+        )
+
+    def for_given_rows(self, values: Floats) -> Floats:
+        return for_given_rows(values, self.repeats.cases, self.dropped, np.nan)
 
     def take(self, rows: Array) -> TrainingSet:
         """A subset that keeps the encoding."""
@@ -85,11 +129,12 @@ class TrainingSet:
                 # Missing cells get the index -1, which picks the NaN at the end.
                 indices = [np.nan_to_num(part[feature], nan=-1).astype(int) for part in columns]
                 seen = pd.unique(indices[0][indices[0] >= 0])
-                renumbering = np.full(len(encoding.levels) + 1, np.nan)
+                levels = tuple(encoding.levels[index] for index in seen)
+                encodings[feature] = factor(levels, encoding.refuses_respellings)
+                renumbering = np.full(len(encoding.levels) + 1, encodings[feature].new_code)
+                renumbering[-1] = np.nan
                 renumbering[seen] = np.arange(len(seen))
                 recoded[0][feature], recoded[1][feature] = (renumbering[i] for i in indices)
-                levels = tuple(encoding.levels[index] for index in seen)
-                encodings[feature] = replace(encoding, levels=levels)
         schema = replace(self.schema, encodings=encodings)
         return (
             self._subset(schema, with_columns(first, recoded[0]), train),
@@ -107,7 +152,25 @@ class TrainingSet:
             kept=np.ones(len(rows), dtype=bool),
             given_y=self.y[rows],
             given_groups=None,
+            index=None,
+            repeats=Repeats(),
         )
+
+
+def for_given_rows(values: Array, cases: Array | None, dropped: list[int], fill: Any) -> Array:
+    """From `values` for the rows that the core saw, one for each row that `fit` was given.
+
+    A dropped row gets `fill`, and a row of counts the value of the first of its `cases`.
+    """
+    if cases is not None:
+        values = values[cases.cumsum() - cases]
+    if not dropped:
+        return values
+    return np.insert(values, np.array(dropped) - np.arange(len(dropped)), fill, axis=0)
+
+
+def unless_equal(weights: Floats) -> Floats | None:
+    return None if (weights == weights[0]).all() else weights
 
 
 def read_training_set(
@@ -120,6 +183,7 @@ def read_training_set(
     categorical_features: Any,
     is_classification: bool,
     class_weight: Any,
+    positive: Any,
     sides: Mapping[str, Any],
 ) -> TrainingSet:
     if y is None:
@@ -140,7 +204,8 @@ def read_training_set(
         target, classes = as_numbers("y", labels), None
     weights = read_weights(given, sample_weight)
     kept = _weighty_rows(weights, class_weight, target, classes)
-    if not kept.all():
+    weightless = None if kept.all() else table[~kept]
+    if weightless is not None:
         table, weights = table[kept], weights[kept]
     schema, cells = Schema.learn(table, features, categorical_features, sides)
     if isinstance(labels, pd.Series):
@@ -156,6 +221,10 @@ def read_training_set(
         kept=kept,
         given_y=target,
         given_groups=None if groups is None else read_column(given, "groups", groups).to_numpy(),
+        class_view=None if classes is None else ClassView.of(classes, labels.dtype, positive),
+        index=given.index if isinstance(given, pd.DataFrame) else None,
+        weight_column=sample_weight if isinstance(sample_weight, str) else None,
+        dropped_gaps=[] if weightless is None else gaps_in_table(weightless, schema),
     )
 
 
@@ -164,12 +233,12 @@ def read_labelled_rows(
     y: Any,
     sample_weight: Any,
     schema: Schema,
-    classes: Array | None,
+    class_view: ClassView | None,
     class_weight: Any = None,
     suffix: str = "",
 ) -> TrainingSet:
     """Rows that are encoded as a model's training rows were. `suffix` ends the arguments' names."""
-    table = as_table(X)
+    table, classes = as_table(X), class_view.labels if class_view else None
     if y is None or len(table) == 0:
         raise ValueError(f"X{suffix} needs at least one row, and y{suffix} beside it.")
     labels = read_column(table, f"y{suffix}", y)
@@ -193,6 +262,7 @@ def read_labelled_rows(
         kept,
         target,
         None,
+        class_view,
     )
 
 
@@ -210,8 +280,8 @@ def _weigh_classes(
         return weights
     factors = np.ones(len(classes))
     if isinstance(class_weight, Mapping):
-        for index, factor in by_class("class_weight", class_weight, classes).items():
-            factors[index] = _checks.number("class_weight", factor, low=0)
+        for index, value in by_class("class_weight", class_weight, classes).items():
+            factors[index] = _checks.number("class_weight", value, low=0)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(target, weights, minlength=len(classes))
         present = totals > 0

@@ -30,7 +30,7 @@ def to_onnx(fitted: Fitted, name: str, dtype: Any, votes_by_softmax: bool) -> An
         graph.output(graph("Reshape", outputs, [-1]), "prediction", float, [None])
     else:
         labels = _labels(fitted.classes)
-        decided = _decide(graph, outputs, fitted.settings["decision"], len(labels))
+        decided = _decide(graph, outputs, fitted.decision, len(labels))
         graph.output(graph("Gather", labels, decided), "label", labels.dtype, [None])
         graph.output(outputs, "probabilities", float, [None, len(labels)])
     return graph.model(name)
@@ -65,21 +65,31 @@ def _inputs(graph: Graph, schema: Schema, dtype: Any) -> tuple[str, dict[str, st
 
 
 def _level_indices(graph: Graph, column: str, encoding: Encoding, is_text: bool, dtype: Any) -> str:
-    """Each level's position, and NaN for anything else."""
+    """Each level's position, NaN for a missing value, and the model's code for a new level."""
     if encoding.kind not in ("factor", "ordered"):
         return column
     if not encoding.levels:
         return graph("Mul", column, np.nan)
-    positions = np.arange(len(encoding.levels))
     if is_text:
-        keys = {"keys_strings": [str(level) for level in encoding.levels]}
+        texts = [str(level) for level in encoding.levels]
+        keys: dict[str, Any] = {"keys_strings": [*texts, _missing_marker(texts)]}
     else:
-        keys = {"keys_tensor": graph.tensor(np.array(encoding.levels, dtype=dtype).astype(float))}
+        numbers = np.array([*encoding.levels, np.nan], dtype=dtype).astype(float)
+        keys = {"keys_tensor": graph.tensor(numbers)}
+    n_levels = len(encoding.levels)
     indices = graph(
-        "LabelEncoder", column, **keys, values_int64s=positions.tolist(), default_int64=-1
+        "LabelEncoder", column, **keys, values_int64s=list(range(n_levels + 1)), default_int64=-1
     )
     shift = LEVEL_SHIFT if encoding.kind == "factor" else 0
-    return graph("Gather", np.append(positions + shift, np.nan), indices)
+    return graph("Gather", np.array([*range(n_levels), np.nan, encoding.new_code]) + shift, indices)
+
+
+def _missing_marker(levels: list[str]) -> str:
+    """The first of "", "<missing>", "<<missing>>" and so on that is not a level."""
+    marker = ""
+    while marker in levels:
+        marker = f"<{marker or 'missing'}>"
+    return marker
 
 
 def _respond(graph: Graph, head: dict[str, Any], sums: str, sides: dict[str, str]) -> str:

@@ -41,7 +41,7 @@ def _opinions(fitted: Fitted, nodes: Nodes, say: float) -> Floats:
     shares = nodes["value"] / nodes["weight"][:, np.newaxis]
     if fitted.settings["voting"] == "soft":
         return shares
-    votes = decide(shares, fitted.settings["member_decision"])
+    votes = decide(shares, fitted.member_decision)
     return np.where(votes[:, np.newaxis] == np.arange(shares.shape[1]), say, 0.0)
 
 

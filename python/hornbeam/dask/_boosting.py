@@ -4,6 +4,7 @@ Every worker runs the whole fit on its own rows. Wherever the core needs a sum o
 sends its part through a Dask queue to the client, which adds the parts and sends the total back.
 """
 
+import io
 import time
 import uuid
 from dataclasses import replace
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from hornbeam import _checks
-from hornbeam._boosting.base import GradientBoosting
+from hornbeam._boosting.base import NO_SPLIT_REMEDY, GradientBoosting
 from hornbeam._data.training import TrainingSet
+from hornbeam._ensemble import warn_if_constant
 from hornbeam._extras import require
 from hornbeam._fitted import Fitted
 from hornbeam._types import Array
@@ -61,7 +63,7 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
         while not futures[0].done():
             _check(client, futures, set(holdings))
             time.sleep(0.01)
-        fitted = Fitted.from_bytes(futures[0].result())[0]
+        fitted = Fitted.read(io.BytesIO(futures[0].result()))[0]
     except BaseException:
         for outbox in outboxes:
             outbox.put(None)
@@ -70,6 +72,7 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
     for used in queues:
         used.close()
     fitted.records["traffic"] = traffic
+    warn_if_constant(fitted, sample, model.max_depth, NO_SPLIT_REMEDY)
     return fitted
 
 
@@ -126,4 +129,4 @@ def _work(
 
     model._fit(like(sample, pieces), None, (add, sample))
     outbox.put((rank, _DONE, b""))
-    return replace(model._fitted, dropped=[]).to_bytes({}) if rank == 0 else b""
+    return replace(model._fitted, dropped=[], row_records={}).to_bytes() if rank == 0 else b""

@@ -1,5 +1,6 @@
 """Forests whose trees grow on several workers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from hornbeam import _checks, _native
 from hornbeam._averaging import job_for
 from hornbeam._bagged import Bagged
 from hornbeam._data.training import TrainingSet
+from hornbeam._files import native_bytes, native_model
 from hornbeam._sampling import plan_sampling
 from hornbeam._types import Sampling
 from hornbeam.dask._parts import Parts, Piece, like, take
@@ -68,7 +70,13 @@ def fit_on_shares(model: Bagged, parts: Parts, n_shares: int) -> Bagged:
         return _join(files, None, model.n_jobs)
 
     model._fit(parts.sample(model), grow)
-    model._fitted.records["leaves_rows_out"] = False
+    # What was recorded of the sample's rows does not hold for the table's.
+    records = {
+        n: item for n, item in model._state.records.items() if n not in ("n_copies", "n_cases")
+    }
+    model._state = replace(
+        model._state, records=records | {"leaves_rows_out": False}, row_records={}, deferred={}
+    )
     return model
 
 
@@ -102,7 +110,7 @@ def _grow_on_all(
     trees: range,
     n_jobs: int | None,
 ) -> bytes:
-    return _grow(*shared, settings, trees, n_jobs).to_bytes("", False)
+    return native_bytes(_grow(*shared, settings, trees, n_jobs), compact=False)
 
 
 def _deal(piece: Piece, seed: tuple[int, int], share: int, n_shares: int) -> Piece:
@@ -116,9 +124,9 @@ def _grow_on_share(
     data = like(sample, pieces)
     sampling = plan_sampling(model.bootstrap, model.max_samples, data)
     settings = settings | {"rules": settings["rules"] | model._row_limits(data)}
-    return _grow(data, sampling, settings, trees, model.n_jobs).to_bytes("", True)
+    return native_bytes(_grow(data, sampling, settings, trees, model.n_jobs))
 
 
 def _join(files: list[bytes], data: Any, n_jobs: int | None) -> _native.Model:
-    parts = [_native.Model.from_bytes(file)[0] for file in files]
+    parts = [native_model(file) for file in files]
     return _native.join(parts, data, _checks.n_jobs(n_jobs))

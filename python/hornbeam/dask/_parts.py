@@ -66,7 +66,7 @@ class Parts:
         return pieces
 
     def sample(self, model: Model) -> TrainingSet:
-        """Random rows, and one of each level and class, for all workers to agree on."""
+        """Random rows, and one of each level, gap and class, for all workers to agree on."""
         share, has_classes = _SAMPLE_ROWS / self.n_rows, hasattr(model, "predict_proba")
         options = {
             "share": share,
@@ -88,7 +88,7 @@ def like(sample: TrainingSet, pieces: list[Piece]) -> TrainingSet:
         class_weight = dict(zip(pd.Series(sample.classes).tolist(), factors, strict=True))
     elif isinstance(class_weight, str):
         class_weight = None
-    return read_labelled_rows(*joined(pieces), sample.schema, sample.classes, class_weight)
+    return read_labelled_rows(*joined(pieces), sample.schema, sample.class_view, class_weight)
 
 
 def joined(pieces: list[Piece]) -> Piece:
@@ -148,6 +148,8 @@ def _sample(piece: Piece, seed: int, share: float, factors: Any, has_classes: bo
         column = column_at(table, position)
         if position in declared or column.dtype.kind not in "biufmM":
             is_taken |= ~column.duplicated().to_numpy()
+        elif (is_missing := column.isna().to_numpy()).any():
+            is_taken[is_missing.argmax()] = True
     if has_classes:
         is_taken |= ~labels.duplicated().to_numpy()
     return take(piece, np.flatnonzero(is_taken))

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
+from hornbeam._pruning import typical_cps
+from hornbeam._types import Array
 from hornbeam.plot._style import (
     COLOURS,
     GREY,
@@ -28,7 +30,10 @@ _SOURCES = {"train": "training", "validation": "validation", "cv": "cross-valida
 
 
 def cp(tree: Any, *, ax: Axes | None = None) -> Axes:
-    """A tree's training and cross-validated error by size, with the one-standard-error line."""
+    """A tree's training and cross-validated error by size, with the one-standard-error line.
+
+    `prune` at a label of the cp axis gives the tree of that size.
+    """
     table, ax = tree.cp_table_, axes(ax)
     places = np.arange(len(table))
     ax.plot(places, table["rel_error"], ".-", color=COLOURS[1], **named("training"))
@@ -42,12 +47,19 @@ def cp(tree: Any, *, ax: Axes | None = None) -> Axes:
         ax.axhline(limit, color=GREY, linestyle=":", **named("least + 1 standard error"))
         mark_x(ax, int(np.searchsorted(table["n_splits"], tree.get_n_leaves() - 1)), "this tree")
     ticks = places[:: -(-len(table) // _MOST_TICKS)]
-    ax.set_xticks(ticks, [f"{value:.2g}" for value in table["cp"].iloc[ticks]])
+    ax.set_xticks(ticks, [_cp_label(table["cp"].to_numpy(), row) for row in ticks.tolist()])
     leaves = ax.secondary_xaxis("top", xlabel="Leaves")
     leaves.set_xticks(ticks, table["n_splits"].iloc[ticks] + 1)
     ax.set(xlabel="cp", ylabel="Error relative to the root's")
     legend(ax)
     return ax
+
+
+def _cp_label(cps: Array, row: int) -> str:
+    """The middle of the range of cp that gives a row's tree, in digits enough to lie within it."""
+    middle, above = typical_cps(cps)[row], cps[row - 1] if row else np.inf
+    labels = (f"{middle:.{digits}g}" for digits in range(2, 18))
+    return next((label for label in labels if cps[row] <= float(label) < above), "inf")
 
 
 def oob_curve(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -172,6 +184,7 @@ def spread(result: Spread, *, ax: Axes | None = None) -> Axes:
         )
         ax.plot([], [], color=colour, linewidth=6, **named(name))
     ax.set_xticks(range(n_rows), texts(result.std.index))
-    ax.set(xlabel="Row", ylabel="Prediction")
+    what = "Prediction" if result.label is None else text(f"Probability of {result.label}")
+    ax.set(xlabel="Row", ylabel=what)
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(n_models, 4))
     return ax

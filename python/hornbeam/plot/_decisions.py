@@ -19,6 +19,7 @@ from hornbeam.plot._style import (
     line_style,
     mark_x,
     named,
+    text,
     texts,
 )
 
@@ -30,7 +31,7 @@ def roc(*data: Any, positive: Any = None, label: str | None = None, ax: Axes | N
 
     With a `label` it has one colour, so that several curves can share the axes.
     """
-    table = metrics.cost_by_cutoff(*_truth_and(data, "predict_proba"), positive=positive)
+    table = _by_cutoff(data, None, positive)
     ax, points = axes(ax, 5.8, 4.4), table[["false_positive_rate", "true_positive_rate"]].to_numpy()
     area = f"AUC {np.diff(-points[:, 0]) @ (points[1:, 1] + points[:-1, 1]) / 2:.3f}"
     if label is None:
@@ -50,7 +51,7 @@ def roc(*data: Any, positive: Any = None, label: str | None = None, ax: Axes | N
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
     ax.set(
         xlabel="False positive rate",
-        ylabel="True positive rate",
+        ylabel=text(f"True positive rate (positive: {table.attrs['positive']})"),
         aspect="equal",
         xlim=(-0.01, 1.01),
         ylim=(-0.01, 1.01),
@@ -65,13 +66,15 @@ def cost_curve(*data: Any, costs: Any = None, positive: Any = None, ax: Axes | N
     """
     if data and isinstance(data[-1], dict):
         data, costs = data[:-1], data[-1]
-    truth, proba = _truth_and(data, "predict_proba")
     costs = getattr(data[0], "costs", None) if costs is None and len(data) == 3 else costs
-    table, ax = metrics.cost_by_cutoff(truth, proba, costs, positive=positive), axes(ax)
+    table, ax = _by_cutoff(data, costs, positive), axes(ax)
     ax.step(table["cutoff"], table["cost"], where="pre", color=COLOURS[0])
     best = table.iloc[table["cost"].argmin()]
     mark_x(ax, best["cutoff"], f"least cost: {best['cost']:,.6g} at {best['cutoff']:.3f}")
-    ax.set(xlabel="Cutoff", ylabel="Total cost" if costs else "Errors")
+    ax.set(
+        xlabel=text(f"Cutoff on the probability of {table.attrs['positive']}"),
+        ylabel="Total cost" if costs else "Errors",
+    )
     legend(ax)
     return ax
 
@@ -85,9 +88,10 @@ def confusion(*data: Any, ax: Axes | None = None) -> Axes:
         table = metrics.confusion_table(*_truth_and(data, "predict"))
     else:
         table = data[0] if isinstance(data[0], pd.DataFrame) else data[0].oob_.confusion()
-    counts = table.to_numpy()[:, : len(table)].astype(int)
+    counts = table.to_numpy()[:, : len(table)]
     side = float(np.clip(0.42 * len(table) + 1.8, 3.4, 11))
-    ax, shares = axes(ax, side + 1, side), counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    totals = counts.sum(axis=1, keepdims=True)
+    ax, shares = axes(ax, side + 1, side), counts / np.where(totals > 0, totals, 1)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="Share of the true class", shrink=0.8)
     for (row, column), count in (
@@ -97,7 +101,7 @@ def confusion(*data: Any, ax: Axes | None = None) -> Axes:
         ax.text(
             column,
             row,
-            f"{count:,}",
+            f"{count:,.0f}" if count % 1 == 0 or count >= 100 else f"{count:.3g}",
             ha="center",
             va="center",
             color=colour,
@@ -109,6 +113,13 @@ def confusion(*data: Any, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(table)), names)
     ax.set(xlabel="Predicted", ylabel="True")
     return ax
+
+
+def _by_cutoff(data: tuple[Any, ...], costs: Any, positive: Any) -> pd.DataFrame:
+    truth, proba = _truth_and(data, "predict_proba")
+    if positive is None and len(data) == 3:
+        positive = getattr(data[0], "positive", None)
+    return metrics.cost_by_cutoff(truth, proba, costs, positive=positive)
 
 
 def _truth_and(data: tuple[Any, ...], method: str) -> tuple[Any, Any]:

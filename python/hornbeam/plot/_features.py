@@ -59,7 +59,7 @@ def partial_dependence(
     """A curve for one feature or a map for two, from a dependence table or from a model.
 
     For a model, the other arguments go to its `partial_dependence`. `label` picks a class; by
-    default a curve shows each of several classes, and otherwise the last is shown.
+    default a curve shows each of several classes, and otherwise the positive class or the last.
     """
     table = (
         source
@@ -72,15 +72,25 @@ def partial_dependence(
     outcomes = list(table.columns[n_features + per_row :])
     if label is not None:
         outcomes = [_checks.choice("label", f"proba_{label}", outcomes)]
-    elif len(outcomes) == 2 or n_features == 2 or per_row:
+    elif len(outcomes) == 2:
+        if "positive_column" not in table.attrs:
+            raise ValueError(
+                "The last level of y is not the last class in sorted order. Say which class to "
+                "show: set positive on the model, or pass label."
+            )
+        outcomes = [table.attrs["positive_column"]]
+    elif n_features == 2 or per_row:
         outcomes = outcomes[-1:]
     n_rows = table.iloc[:, n_features].max() + 1 if per_row else 1
     values = table[outcomes].to_numpy().reshape(-1, n_rows, len(outcomes))
-    points, ax = table.iloc[::n_rows, :n_features], axes(ax)
+    weights = np.frombuffer(table.attrs["weights"]) if "weights" in table.attrs else None
+    means, points = np.average(values, axis=1, weights=weights), table.iloc[::n_rows, :n_features]
+    n_ticks = points.iloc[:, 0].nunique() if has_levels[0] else 0
+    ax = axes(ax, width=float(np.clip(0.2 * n_ticks, 6.4, 24)))
     titles = [name.removeprefix("proba_") for name in outcomes]
     title = "Prediction" if outcomes == ["prediction"] else text(f"Probability of {titles[0]}")
     if n_features == 2:
-        _map(ax, points, values.mean(axis=1)[:, 0], has_levels, title)
+        _map(ax, points, means[:, 0], has_levels, title)
         return ax
 
     x = range(len(points)) if has_levels[0] else points.iloc[:, 0]
@@ -92,7 +102,7 @@ def partial_dependence(
     for index, name in enumerate(titles):
         ax.plot(
             x,
-            values[:, :, index].mean(axis=1),
+            means[:, index],
             linewidth=2.2,
             **line_style(index) | marks,
             **named(name),
@@ -132,10 +142,11 @@ def shap(
 ) -> Axes:
     """The SHAP values of all rows as swarms, or of one `row` as bars; from a model and X too.
 
-    Where classes have their own values, `label` picks one; by default the last.
+    `label` picks a class; by default the positive one, or the last of several.
     """
     shapley: ShapValues = source if isinstance(source, ShapValues) else source.shap_values(X)
-    values = shapley.to_frame(label).to_numpy()
+    frame = shapley.to_frame(label)
+    values = frame.to_numpy()
     sizes = np.abs(values if row is None else values[[row]]).mean(axis=0)
     features = np.argsort(-sizes, kind="stable")[: _checks.integer("top", top, 1, 10**6)][::-1]
     ax = axes(ax, 6.8, max(2.8, 1.2 + 0.34 * len(features)))
@@ -147,11 +158,7 @@ def shap(
         parts = values[row, features]
         ax.barh(range(len(features)), parts, color=[COLOURS[int(part > 0)] for part in parts])
     ax.set_yticks(range(len(features)), texts(shapley.feature_names[f] for f in features))
-    shown = (
-        ""
-        if shapley.classes is None
-        else f" for class {shapley.classes[-1] if label is None else label}"
-    )
+    shown = "" if frame.columns.name is None else f" for {frame.columns.name}"
     ax.set(xlabel=text(f"SHAP value{shown}"), ylabel="Feature")
     return ax
 

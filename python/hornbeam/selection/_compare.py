@@ -1,6 +1,7 @@
 """Several models on the same rows."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ from hornbeam import _checks
 from hornbeam._scoring import Metric
 from hornbeam._types import Array
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, are_classifiers, read_metrics, seeded
+from hornbeam.selection._trial import Sample, are_classifiers, common_positive, read_metrics, seeded
 
 
 def compare(
@@ -33,11 +34,14 @@ def compare(
     That is a pair (X, y), or a table with the columns that `y` and `sample_weight` name. With
     folds, each metric has its standard error beside it. `random_state` seeds the folds and any
     model without a seed. A Dask `client` spreads the fits over its cluster.
+
+    Metrics of one class, such as "recall", are all of the `positive` that some model names.
     """
     if cv is not None and test is not None:
         raise ValueError("cv and test are two ways to compare; give only one of them.")
     has_classes, seed = are_classifiers(models), _checks.seed(random_state)
-    sample = Sample.read(X, y, sample_weight, groups, has_classes)
+    positive = common_positive(models.values())
+    sample = replace(Sample.read(X, y, sample_weight, groups, has_classes), positive=positive)
     metrics = read_metrics(scoring, has_classes)
     copies = [seeded(model, seed) for model in models.values()]
     index = pd.Index(list(models), name="model", tupleize_cols=False)
@@ -48,12 +52,13 @@ def compare(
         X_test, y_test = test if isinstance(test, tuple | list) else (test, y)
         names = [name if isinstance(name, str) else None for name in (sample_weight, groups)]
         held_out = Sample.read(X_test, y_test, names[0], names[1], has_classes, sample.classes)
+        held_out = replace(held_out, positive=positive)
         jobs = [(model, metrics) for model in copies]
         return pd.DataFrame(
             run_jobs(_on_test, (sample, held_out), jobs, client, progress), index=index
         )
 
-    folds = sample.folds(10 if cv is None else cv, seed)
+    sample, folds = sample.split(10 if cv is None else cv, seed, copies)
     tasks = [(model, metrics, fold) for model in copies for fold in folds]
     scores = pd.DataFrame(run_jobs(_on_fold, sample, tasks, client, progress))
     by_model = scores.groupby(scores.index // len(folds))

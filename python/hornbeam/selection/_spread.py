@@ -10,12 +10,12 @@ from sklearn.base import clone
 
 from hornbeam import _checks
 from hornbeam._data.arguments import without_named
-from hornbeam._data.labels import class_indices
+from hornbeam._data.classes import ClassView
 from hornbeam._data.table import Table, as_table
 from hornbeam._summary import Summary
 from hornbeam._types import Floats
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, are_classifiers, is_seed
+from hornbeam.selection._trial import Sample, are_classifiers, common_positive, is_seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +28,8 @@ class Spread:
     """Rows × models."""
     std: pd.DataFrame
     """Rows × models: the standard deviation over the repeats."""
+    label: Any = None
+    """For classifiers, the class whose probability these are."""
 
     def __repr__(self) -> str:
         return str(self._summary())
@@ -37,6 +39,8 @@ class Spread:
 
     def _summary(self) -> Summary:
         facts = {"Repeats": str(self.predictions["repeat"].nunique())}
+        if self.label is not None:
+            facts["Probability of"] = str(self.label)
         return Summary("Prediction spread", facts, {"Standard deviation by row": self.std})
 
 
@@ -54,16 +58,16 @@ def prediction_spread(
 ) -> Spread:
     """Refit each model on the same rows under `repeats` new seeds, and predict `X_new` each time.
 
-    A classifier's prediction is the probability of `label`, by default the last class.
+    A classifier's prediction is the probability of `label`, by default the positive class.
     """
     sample = Sample.read(X, y, None, None, are_classifiers(models))
     if sample.classes is None and label is not None:
         raise ValueError("label has no effect on regressors.")
-    column = (
-        -1
-        if label is None or sample.classes is None
-        else class_indices("label", [label], sample.classes)[0]
-    )
+    column = -1
+    if sample.classes is not None:
+        view = ClassView.of(sample.classes, sample.labels.dtype, common_positive(models.values()))
+        column = view.shown(label, "The predicted probability")
+        label = view.labels[column]
     new = without_named(as_table(X_new), [y])
     repeats = _checks.integer("repeats", repeats, 2, 10**6)
     seeds = np.random.default_rng(_checks.seed(random_state)).choice(2**31, repeats, replace=False)
@@ -81,6 +85,7 @@ def prediction_spread(
         pd.Series(values.ravel(), index, name="prediction").reset_index(),
         pd.DataFrame(values.mean(axis=1).T, rows, names),
         pd.DataFrame(values.std(axis=1, ddof=1).T, rows, names),
+        label,
     )
 
 

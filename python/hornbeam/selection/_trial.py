@@ -1,7 +1,7 @@
 """Fitting any scikit-learn estimator on some rows, and scoring it on others."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +10,23 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
+from hornbeam import _checks
 from hornbeam._boosting.base import GradientBoosting
 from hornbeam._data.arguments import read_column, read_weights, without_named
+from hornbeam._data.classes import ClassView
 from hornbeam._data.columns import NewLevelWarning
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices
+from hornbeam._data.repeats import find_repeats
+from hornbeam._data.schema import cells_of, select
 from hornbeam._data.sparse import Sparse
 from hornbeam._data.table import as_table
+from hornbeam._data.training import unless_equal
 from hornbeam._decision import cost_matrix
-from hornbeam._folds import Folds, read_folds
+from hornbeam._folds import Folds, folds_of_copies, read_folds
+from hornbeam._messages import listing
 from hornbeam._model import Model
 from hornbeam._scoring import Answers, Metric, read_metric
-from hornbeam._types import Array, Floats
+from hornbeam._types import Array, Cells, Floats
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Sample:
     classes: Array | None
     weights: Floats | None
     groups: Array | None
+    positive: Any = None
+    """The positive class for a model that names none."""
 
     @classmethod
     def read(
@@ -65,11 +73,30 @@ class Sample:
             None if groups is None else read_column(table, "groups", groups).to_numpy(),
         )
 
-    def folds(self, cv: Any, seed: int) -> Folds:
-        groups = self.groups
-        if groups is not None and isinstance(cv, int):
+    def split(self, cv: Any, seed: int, models: Iterable[Any]) -> tuple[Sample, Folds]:
+        """The rows to hold out from, which for a table of counts are its cases, and their folds."""
+        sample, groups, has_classes = self, self.groups, self.classes is not None
+        if _checks.is_integer(cv) and groups is not None:
             groups = pd.factorize(groups)[0]
-        return read_folds(cv, self.y, self.classes is not None, groups, seed)
+        elif _checks.is_integer(cv):
+            weights = None if self.weights is None else unless_equal(self.weights)
+            repeats = find_repeats(self._cells(models), self.y, weights, None, 1)
+            if repeats.copies is not None:
+                return self, folds_of_copies(cv, self.y, has_classes, repeats.copies, seed)
+            if repeats.cases is not None and weights is not None:
+                rows = np.repeat(np.arange(len(self.y)), repeats.cases)
+                sample = replace(self.take(rows), weights=weights[rows] / repeats.cases[rows])
+        return sample, read_folds(cv, sample.y, has_classes, groups, seed)
+
+    def _cells(self, models: Iterable[Any]) -> Cells:
+        """The columns that some model uses, as numbers that are equal where the cells are."""
+        table, wanted = as_table(self.X), [getattr(model, "features", None) for model in models]
+        positions = list(range(table.shape[1]))
+        if all(features is not None for features in wanted):
+            labels: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
+            used = (select("features", features, labels, len(positions)) for features in wanted)
+            positions = sorted(set[int]().union(*used))
+        return cells_of(table, positions, [], lambda _, column: _codes(column))
 
     def take(self, rows: Array) -> Sample:
         return replace(
@@ -112,10 +139,34 @@ class Sample:
             proba[
                 :, class_indices("The model", pd.Series(model.classes_).tolist(), self.classes)
             ] = own
-        costs = getattr(model, "costs", None)
+        costs = getattr(_last_step(model), "costs", None)
         decided = as_known_classes("The model", pd.Series(predicted), self.classes)
         matrix = None if costs is None else cost_matrix(costs, self.classes)
-        return Answers(self.y, decided, self.weights, proba, self.classes, matrix)
+        positive = self.positive if (named := _positive_of(model)) is None else named
+        view = ClassView.of(self.classes, self.labels.dtype, positive)
+        return Answers(self.y, decided, self.weights, proba, view, matrix)
+
+
+def _codes(column: pd.Series[Any]) -> Floats:
+    # A pipeline may take cells that cannot be hashed, such as lists.
+    codes, _ = pd.factorize(column.map(repr) if column.dtype == object else column)
+    return codes.astype(float)
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def _positive_of(model: Any) -> Any:
+    """Some of scikit-learn's regressors have a setting of this name, with another meaning."""
+    return getattr(_last_step(model), "positive", None) if is_classifier(model) else None
+
+
+def common_positive(models: Iterable[Any]) -> Any:
+    named = {label for label in map(_positive_of, models) if label is not None}
+    if len(named) > 1:
+        raise ValueError(f"The models name different classes as positive: {listing(named)}.")
+    return next(iter(named), None)
 
 
 def are_classifiers(models: Mapping[Any, Any]) -> bool:

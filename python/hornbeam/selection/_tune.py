@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 from hornbeam import _checks
 from hornbeam._bagged import Bagged
+from hornbeam._boosting.base import GradientBoosting
 from hornbeam._ensemble import Ensemble
 from hornbeam._model import Model
 from hornbeam._scoring import Answers, Metric
@@ -91,10 +92,12 @@ def tune(
         {name: _plain(value) for name, value in row.items()} for row in ParameterGrid(grid)
     ]
 
-    folds = [None] if uses_oob else sample.folds(cv, seed)
-    jobs = [(family, metrics, fold) for family in _families(model, candidates) for fold in folds]
+    families = _families(model, candidates)
+    models = [family.model for family in families]
+    held_from, folds = (sample, [None]) if uses_oob else sample.split(cv, seed, models)
+    jobs = [(family, metrics, fold) for family in families for fold in folds]
     scores = pd.DataFrame(
-        [row for rows in run_jobs(_score, sample, jobs, client, progress) for row in rows]
+        [row for rows in run_jobs(_score, held_from, jobs, client, progress) for row in rows]
     )
     by_candidate = scores.groupby(["place", "metric"], sort=False)["score"]
     summary = by_candidate.agg(mean="mean", std_error="sem", n="count").reset_index()
@@ -142,7 +145,7 @@ def _can_share(model: Any, name: str, value: Any) -> bool:
     if name == "cp":
         return isinstance(model, Model) and _checks.is_number(value)
     # Rounds chosen by validation or by a diverging rate are not the first k of a longer fit.
-    is_prefix = getattr(model, "cv", None) is None and not (
+    is_prefix = not (isinstance(model, GradientBoosting) and model._splits_rows) and not (
         isinstance(model, AdaBoostClassifier) and model.learning_rate > 2
     )
     return (
@@ -201,4 +204,4 @@ def _by_oob(sample: Sample, family: _Family) -> Iterator[tuple[int, Answers]]:
         if not growing.__sklearn_is_fitted__() or growing._fitted.n_rounds < growing.n_estimators:
             sample.fit(growing, bags_groups=True)
         model = growing._pruned(variant["cp"], training) if "cp" in variant else growing
-        yield place, model.oob_._answers(sample.weights)
+        yield place, model.oob_._answers(None)

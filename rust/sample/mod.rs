@@ -1,6 +1,8 @@
 //! Drawing the rows that each tree learns from.
 
-use serde::{Deserialize, Serialize};
+mod weighted;
+
+use weighted::{AliasTable, draw_systematically};
 
 use crate::data::Target;
 use crate::error::{Result, ensure};
@@ -9,7 +11,7 @@ use crate::limits::MAX_ROWS;
 use crate::rng::Rng;
 
 /// How bags are drawn. The unit of a draw is a row, or a group if there are groups.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Sampling {
     /// Whether a unit can be drawn more than once.
     pub replace: bool,
@@ -19,12 +21,29 @@ pub struct Sampling {
     pub strata: Option<Vec<u16>>,
     /// Each row's group, numbered from 0.
     pub groups: Option<Vec<u32>>,
+    /// How often each unit is drawn, as a multiple of what equal chances would give it. Its rows'
+    /// weights are divided by this, so that they count as much as before on average.
+    pub rates: Option<Vec<f64>>,
+}
+
+impl Sampling {
+    /// The target with the part of each weight that the `rates` leave over.
+    /// The sampling must have passed [`Sampler::new`].
+    pub fn carried(&self, target: &Target) -> Option<Target> {
+        let rates = self.rates.as_ref()?;
+        let unit = |row: usize| self.groups.as_ref().map_or(row, |groups| groups[row] as usize);
+        let weights = (0..target.labels.n_rows()).map(|row| target.weight(row) / rates[unit(row)]);
+        Some(Target { labels: target.labels.clone(), weights: Some(weights.collect()) })
+    }
 }
 
 /// A checked [`Sampling`] for a table.
 pub struct Sampler<'a> {
-    sampling: &'a Sampling,
+    /// What it was made from.
+    pub sampling: &'a Sampling,
     units_by_stratum: Vec<Vec<u32>>,
+    /// For draws with replacement at unequal rates: one for each stratum.
+    aliases: Vec<AliasTable>,
     n_units: usize,
 }
 
@@ -52,14 +71,27 @@ impl<'a> Sampler<'a> {
             draws > 0 && (draws <= n_units || draws.saturating_mul(largest_unit) <= MAX_ROWS),
             "max_samples must put from 1 to {MAX_ROWS} rows in a bag"
         );
-        Ok(Self { sampling, units_by_stratum, n_units })
+        let mut aliases = Vec::new();
+        if let Some(rates) = &sampling.rates {
+            let is_sound =
+                rates.len() == n_units && rates.iter().all(|r| r.is_finite() && *r > 0.0);
+            ensure!(is_sound, "each unit needs a positive rate");
+            let strata = units_by_stratum.iter().filter(|_| sampling.replace);
+            aliases.extend(strata.map(|units| AliasTable::new(units, rates)));
+        }
+        Ok(Self { sampling, units_by_stratum, aliases, n_units })
     }
 
     /// The number of times that each row is drawn.
     pub fn draw(&self, rng: &mut Rng) -> Vec<u32> {
         let mut counts = vec![0; self.n_units];
-        for (units, &draws) in self.units_by_stratum.iter().zip(&self.sampling.draws) {
-            if self.sampling.replace && units.len() == self.n_units {
+        let strata = self.units_by_stratum.iter().zip(&self.sampling.draws);
+        for (stratum, (units, &draws)) in strata.enumerate() {
+            if let Some(aliases) = self.aliases.get(stratum) {
+                (0..draws).for_each(|_| counts[aliases.draw(rng) as usize] += 1);
+            } else if let Some(rates) = &self.sampling.rates {
+                draw_systematically(units, rates, draws, rng, |unit| counts[unit as usize] = 1);
+            } else if self.sampling.replace && units.len() == self.n_units {
                 (0..draws).for_each(|_| counts[rng.below(units.len())] += 1);
             } else if self.sampling.replace {
                 (0..draws).for_each(|_| counts[units[rng.below(units.len())] as usize] += 1);

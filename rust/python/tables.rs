@@ -1,0 +1,61 @@
+//! Questions about a table itself: its missing cells and its repeated rows.
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use super::arrays::{Cells, Vector, copy};
+use super::runner::run_sized;
+use crate::data::{self, FeatureKind, Table};
+use crate::error::{Result, ensure};
+use crate::parallel::Control;
+
+#[pyfunction]
+pub fn with_missing_cells(
+    py: Python,
+    cells: Cells,
+    n_features: usize,
+    among: PyReadonlyArray1<usize>,
+    n_jobs: Option<isize>,
+) -> PyResult<Vec<usize>> {
+    let among = copy(among);
+    scan(py, &cells, n_features, n_jobs, |table, _| {
+        ensure!(among.iter().all(|&feature| feature < n_features), "there is no such feature");
+        Ok(table.with_missing_cells(&among))
+    })
+}
+
+#[pyfunction]
+pub fn row_hashes<'py>(
+    py: Python<'py>,
+    cells: Cells,
+    n_features: usize,
+    n_jobs: Option<isize>,
+) -> PyResult<Vector<'py, u64>> {
+    Ok(PyArray1::from_vec(py, scan(py, &cells, n_features, n_jobs, data::row_hashes)?))
+}
+
+#[pyfunction]
+pub fn find_copies<'py>(
+    py: Python<'py>,
+    cells: Cells,
+    n_features: usize,
+    labels: PyReadonlyArray1<u64>,
+    n_jobs: Option<isize>,
+) -> PyResult<Option<Vector<'py, u32>>> {
+    let labels = copy(labels);
+    let find = |table: &Table, control: &Control| data::find_copies(table, &labels, control);
+    Ok(scan(py, &cells, n_features, n_jobs, find)?.map(|sets| PyArray1::from_vec(py, sets)))
+}
+
+/// Runs `work` on the cells as plain numbers. It takes about a nanosecond for each.
+fn scan<T: Send>(
+    py: Python,
+    cells: &Cells,
+    n_features: usize,
+    n_jobs: Option<isize>,
+    work: impl FnOnce(&Table, &Control) -> Result<T> + Send,
+) -> PyResult<T> {
+    let kinds = vec![FeatureKind::Ordered; n_features];
+    let table = cells.table(&kinds)?;
+    run_sized(py, n_jobs, table.n_stored_cells(), |control| work(&table, control))
+}
