@@ -34,7 +34,7 @@ def forest_claims(training: Rows, new: Rows, seed: int) -> dict[str, float]:
     }
     importance = forest.importance()
     for name in importance.index.intersection(NOISE_COLUMNS):
-        claims[name] = importance["importance"][name] / importance["std_error"][name]
+        claims[name], claims[f"{name} error"] = importance.loc[name, ["importance", "std_error"]]
     if not has_classes:
         claims |= tails("forest", forest.predict_interval(new.X), new)
         claims |= tails("quantile", forest.predict_quantiles(new.X, [0.05, 0.95]), new)
@@ -70,6 +70,8 @@ def measure_cell(name: str, n_rows: int, n_seeds: int) -> pd.Series[Any]:
     means = pd.DataFrame(runs).mean()
     for model in "forest", "booster":
         means[f"{model} loss"] = means.pop(f"{model} claimed") / means.pop(f"{model} fresh")
+    for column in means.index.intersection(NOISE_COLUMNS):
+        means[column] /= means.pop(f"{column} error")
     return means
 
 

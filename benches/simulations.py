@@ -94,7 +94,9 @@ def series(n_rows: int, rng: Generator) -> tuple[Rows, Rows]:
     n_all = n_rows * 5 // 4
     rows, years = plain(n_all, rng), np.linspace(0, 10, n_all)
     wander = rng.normal(scale=0.3 * np.sqrt(10 / n_all), size=n_all).cumsum()
-    level = rng.choice([-0.4, 0.4]) * years + wander + 0.5 * np.sin(2 * np.pi * years)
+    level = (
+        rng.choice([-0.4, 0.4]) * years + wander + 0.5 * np.sin(2 * np.pi * (years + rng.random()))
+    )
     dates = pd.Timestamp("2015-01-01") + pd.to_timedelta(years * 365.25, "D")
     rows = replace(rows, X=rows.X.assign(date=dates), y=rows.y + level)
     return rows.take(rng.permutation(n_rows)), rows.take(slice(n_rows, None))

@@ -34,6 +34,10 @@ class Shared:
         frame = frame.drop(columns=entry["drop"]).rename(columns={entry["target"]: "target"})
         return frame.astype(dict.fromkeys(entry["categorical"], "category"))
 
+    def raw(self, name):
+        """A Parquet table with all of its columns, by its path within the data folder."""
+        return pd.read_parquet(SHARED / f"data/{name}.parquet")
+
     def split(self, name):
         """The training and test rows of R's results: every fifth row is a test row."""
         frame = self.table(name)

@@ -47,6 +47,18 @@ def mixed_table(n_rows=300, seed=0):
     return X, score.to_numpy() + rng.normal(scale=0.3, size=n_rows)
 
 
+def events(n_rows, log_odds, seed=0):
+    """Six normal columns, of which the first two raise the odds of an event."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 6))
+    return X, rng.logistic(size=n_rows) < log_odds + X[:, 0] + 0.7 * X[:, 1]
+
+
+def misses(bounds, y, weights=None):
+    """The shares of y below the lower bounds and above the upper ones."""
+    return [np.average(miss, weights=weights) for miss in (y < bounds[:, 0], y > bounds[:, 1])]
+
+
 def target_for(model, score, n_classes=3):
     if not is_classifier(model):
         return score

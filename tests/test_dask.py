@@ -138,3 +138,45 @@ def test_a_killed_worker_ends_the_fit_with_a_clear_error():
         with pytest.raises(RuntimeError, match="lost"):
             hb.dask.fit(hb.GradientBoostingRegressor(100_000), table, "y", client)
         assert client.submit(sum, [1, 2]).result() == 3
+
+
+def test_copies_on_different_workers_stay_on_one_side_of_the_split(client):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 3)), columns=[*"abc"]).assign(
+        y=rng.integers(0, 2, 600)
+    )
+    lazy = dd.from_pandas(pd.concat([table] * 4, ignore_index=True), npartitions=4)
+    booster = hb.GradientBoostingClassifier(
+        20, n_iter_no_change=5, learning_rate=0.5, random_state=0
+    )
+    fitted = hb.dask.fit(booster, lazy, "y")
+    assert fitted.history_["validation_loss"].min() > 0.65
+    assert "1800, each held out" in fitted.summary()
+    forest = hb.dask.fit(hb.RandomForestClassifier(40, random_state=0), lazy, "y")
+    assert forest.oob_score_ < 0.58
+
+
+def test_a_weighted_forest_on_workers_has_the_local_importance_and_quantiles(client):
+    rows, y, weights = X[:3000], SCORE[:3000], np.exp(SCORE[:3000] / 2)
+    model = hb.RandomForestRegressor(40, random_state=0)
+    spread, local = hb.dask.fit(model, rows, y, sample_weight=weights), model.fit(rows, y, weights)
+    assert spread.oob_score_ == local.oob_score_
+    pd.testing.assert_frame_equal(spread.importance(), local.importance(), check_exact=True)
+    np.testing.assert_array_equal(*(m.predict_quantiles(rows, 0.9) for m in (spread, local)))
+
+
+def test_a_log_link_on_partitions_predicts_the_observed_total(client):
+    table = X[["size", "count"]][:4000].assign(y=np.exp(SCORE[:4000]))
+    model = hb.GradientBoostingRegressor(
+        loss="gamma", max_depth=2, max_thresholds=None, learning_rate=0.9, n_iter_no_change=2
+    )
+    fitted = hb.dask.fit(model, dd.from_pandas(table, npartitions=4), "y")
+    assert fitted.predict(table).sum() == pytest.approx(table["y"].sum())
+
+
+def test_a_table_of_counts_on_partitions_is_judged_by_its_cases(client):
+    cells = pd.DataFrame({"x": np.arange(40) // 2, "y": np.arange(40) % 2})
+    cells["n"] = np.where(cells["x"] % 2 == cells["y"], 90, 10)
+    model = hb.GradientBoostingClassifier(30, n_iter_no_change=5, max_depth=20, learning_rate=0.5)
+    fitted = hb.dask.fit(model, dd.from_pandas(cells, npartitions=4), "y", sample_weight="n")
+    assert fitted.history_["validation_loss"].min() < 0.42

@@ -74,3 +74,21 @@ def test_summaries_state_the_error():
 
 def test_an_unfitted_model_displays_its_settings():
     assert "max_depth=3" in hb.BaggingClassifier(max_depth=3)._repr_html_()
+
+
+def test_thresholds_are_short_and_route_as_they_are_printed():
+    table = pd.DataFrame({"x": [8.7, 9.1] * 20})
+    tree = hb.DecisionTreeRegressor().fit(table, [0, 1] * 20)
+    assert "x <= 8.9," in tree.to_text()
+    assert tree.predict(pd.DataFrame({"x": [8.9, np.nextafter(8.9, 9)]})).tolist() == [0, 1]
+    member = hb.BaggingRegressor(1, random_state=0).fit(table, [0, 1] * 20).estimators_[0]
+    assert "x >= 8.9," in member.to_text()
+    assert member.predict(pd.DataFrame({"x": [np.nextafter(8.9, 8), 8.9]})).tolist() == [0, 1]
+
+
+def test_rules_mention_missing_values_only_where_they_can_arrive():
+    table = pd.DataFrame({"x": [1, 1, 1, np.nan, 2, 3], "z": [0, 0, 1, 0, 0, 0]})
+    text = hb.DecisionTreeRegressor().fit(table, [0, 0, 1, 0, 10, 12]).to_text()
+    assert [line for line in text.splitlines() if "missing" in line] == [
+        "  1) x <= 1.5 or missing, 4 -> 0.25"
+    ]

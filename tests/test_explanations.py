@@ -183,3 +183,15 @@ def test_a_proximity_matrix_beyond_the_memory_is_refused():
     model = small(hb.RandomForestRegressor).fit(SCORE[:, None], SCORE)
     with pytest.raises(MemoryError, match="MB"):
         model.proximity(np.zeros((3_000_000, 1)))
+
+
+def test_partial_dependence_has_every_level_in_the_factors_order():
+    rng = np.random.default_rng(0)
+    order = [f"level {i}" for i in rng.permutation(35)]
+    table = pd.DataFrame({"f": pd.Categorical(rng.choice(order, 700), order)})
+    model = small(hb.RandomForestRegressor).fit(table, rng.normal(size=700))
+    assert model.partial_dependence(table[:5], "f")["f"].tolist() == order
+    assert model.partial_dependence(table.astype(str), "f")["f"].tolist() == sorted(order)
+    ids = pd.DataFrame({"id": pd.Categorical(np.arange(600))})
+    with pytest.warns(UserWarning, match="600 levels, so the 100 rarest are left out"):
+        assert len(model.fit(ids, np.arange(600)).partial_dependence(ids, "id")) == 500

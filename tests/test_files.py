@@ -1,8 +1,10 @@
 """Saving, loading and pickling."""
 
 import copy
+import io
 import os
 import pickle
+import signal
 import zlib
 
 import hornbeam as hb
@@ -96,6 +98,57 @@ def test_damaged_files_are_refused(saved, damage, message):
     saved.write_bytes(damage(saved.read_bytes()))
     with pytest.raises(ValueError, match=message):
         hb.load(saved)
+
+
+def with_section(data, name, is_needed):
+    """The file with one more section before its last, as a later release might write it."""
+    end = data.rindex(b"\x03end")
+    section = bytes([len(name)]) + name + bytes([is_needed]) + (5).to_bytes(8, "little") + b"hello"
+    return resealed(data[:end] + section + data[end:])
+
+
+def test_an_unknown_section_is_skipped_unless_it_is_needed(saved):
+    data, expected = saved.read_bytes(), hb.load(saved).predict_proba(X)
+    assert data[:12] == b"HORNBEAM\x02\0\0\0"
+    saved.write_bytes(with_section(data, b"remarks", False))
+    np.testing.assert_array_equal(hb.load(saved).predict_proba(X), expected)
+    saved.write_bytes(with_section(data, b"hazards", True))
+    with pytest.raises(ValueError, match=r'needs the section "hazards".*upgrade'):
+        hb.load(saved)
+
+
+class Watched(io.BytesIO):
+    """A file that notes the size of each transfer, and can press Ctrl-C at one."""
+
+    sizes, interrupts_at = (), None
+
+    def note(self, size):
+        self.sizes += (size,)
+        if len(self.sizes) == self.interrupts_at:
+            signal.raise_signal(signal.SIGINT)
+
+    def write(self, data):
+        self.note(len(data))
+        return super().write(data)
+
+    def read(self, size):
+        self.note(size)
+        return super().read(size)
+
+
+def test_a_large_model_streams_in_small_pieces_and_stops_at_ctrl_c():
+    fitted = hb.RandomForestRegressor(60).fit(*mixed_table(5000))._fitted
+    fitted.write(file := Watched(), {})
+    assert len(file.sizes) > 10
+    assert max(file.sizes) <= 2**18
+    for stream, transfer in [
+        (Watched(), lambda stream: fitted.write(stream, {})),
+        (Watched(file.getvalue()), fitted.read),
+    ]:
+        stream.interrupts_at = 3
+        with pytest.raises(KeyboardInterrupt):
+            transfer(stream)
+        assert len(stream.sizes) <= 4
 
 
 def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):

@@ -5,7 +5,7 @@ import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ESTIMATORS, mixed_table, small, target_for
+from helpers import ESTIMATORS, events, mixed_table, small, target_for
 from sklearn.inspection import permutation_importance
 
 X, SCORE = mixed_table(400)
@@ -113,3 +113,24 @@ def test_oob_kinds_check_the_training_data(kind):
         model.importance(kind, X)
     with pytest.raises(ValueError, match="left rows out"):
         small(hb.ExtraTreesClassifier).fit(X, Y).importance(kind, X, Y)
+
+
+def test_a_binary_signal_outranks_continuous_noise_by_default(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
+    table["signal"] = rng.integers(0, 2, 2000)
+    y = rng.random(2000) < 0.3 + 0.4 * table["signal"]
+    hb.RandomForestClassifier(100, random_state=0).fit(table, y).save(tmp_path / "model", True)
+    assert hb.load(tmp_path / "model").importance()["share"]["signal"] > 85
+    assert "impurity" in str(small(hb.ExtraTreesClassifier).fit(table, y).importance())
+
+
+def test_permutation_importance_sees_a_rare_class_and_follows_costs():
+    (table, y), (new, y_new) = events(3000, -4), events(3000, -4, seed=1)
+    model = hb.GradientBoostingClassifier(40, max_depth=2).fit(table, y)
+    assert list(model.importance("permutation", new, y_new).index[:2]) == ["x0", "x1"]
+    model.set_params(costs={(True, False): 30})
+    by_default, by_cost = (
+        model.importance("permutation", new, y_new, scoring=s) for s in (None, "cost")
+    )
+    pd.testing.assert_frame_equal(by_default, by_cost)

@@ -102,3 +102,12 @@ def test_a_constant_model_can_be_drawn(estimator):
     ):
         ax.figure.canvas.draw()
     assert "0 of 1" in model._repr_html_()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pruning_at_a_label_of_the_cp_axis_gives_the_tree_of_that_size(seed):
+    table, score = mixed_table(300, seed)
+    tree = hb.DecisionTreeRegressor(max_leaf_nodes=8, cv=3, random_state=0).fit(table, score)
+    cps = [float(label.get_text()) for label in hb.plot.cp(tree).get_xticklabels()]
+    plt.close("all")
+    assert [tree.prune(cp).get_n_leaves() for cp in cps] == list(tree.cp_table_["n_splits"] + 1)

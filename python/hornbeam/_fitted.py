@@ -61,6 +61,11 @@ class Fitted:
             row_records["weighted_table"] = (digest(data.cells, n_jobs), data.sample_weights)
         return cls(native, data.schema, data.classes, data.dropped, records, row_records)
 
+    def without_counts_of_rows(self) -> Fitted:
+        """For a fit that saw only a sample of its table, whose counts would mislead."""
+        kept = self.records.keys() - {"n_copies", "n_cases"}
+        return replace(self, records={n: item for n, item in self.records.items() if n in kept})
+
     def row_record(self, name: str) -> Any:
         """None if there is no such record."""
         if name in self.deferred and name not in self.row_records:

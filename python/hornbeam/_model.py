@@ -28,7 +28,7 @@ from hornbeam._nodes import nodes_frame
 from hornbeam._onnx import to_onnx
 from hornbeam._scoring import Scoring
 from hornbeam._shap import ShapValues
-from hornbeam._summary import Summary
+from hornbeam._summary import Summary, facts_of_data
 from hornbeam._types import Array, Floats, Query, Rows
 
 _NAMES_IN_SUMMARY = 30
@@ -166,7 +166,7 @@ class Model(BaseEstimator):
         used = [str(names[feature]) for feature in np.flatnonzero(splits)]
         shown = used[:_NAMES_IN_SUMMARY] + ["..."] * (len(used) > _NAMES_IN_SUMMARY)
         facts, tables = self._describe()
-        facts |= _facts_of_data(self._fitted)
+        facts |= facts_of_data(self._fitted)
         facts["Features used"] = f"{len(used)} of {len(names)}" + f": {', '.join(shown)}" * bool(
             used
         )
@@ -330,15 +330,3 @@ class Model(BaseEstimator):
         if sample_weight is not None:
             sample_weight = read_column(table, "sample_weight", sample_weight)
         return read_column(table, "y", y), sample_weight
-
-
-def _facts_of_data(fitted: Fitted) -> dict[str, str]:
-    facts, view = {}, fitted.class_view
-    if view is not None and len(view.labels) == 2:
-        positive = view.known_positive
-        facts["Positive class"] = view.remedy if positive is None else str(view.labels[positive])
-    if n_copies := fitted.records.get("n_copies"):
-        facts["Repeated rows"] = f"{n_copies}, each held out together with the row that it repeats"
-    if n_cases := fitted.records.get("n_cases"):
-        facts["Table of counts"] = f"its {n_cases:.0f} cases are held out apart from their rows"
-    return facts

@@ -1,6 +1,5 @@
 """A tree's nodes for people to read: as rules, and as a frame."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -149,10 +148,10 @@ def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple
         is_rounded = brief and encoding.kind == "number" and len(rounded) < 12
         bound = rounded if is_rounded else _shown_threshold(encoding, threshold)
         left, right = f"{name} <= {bound}", f"{name} > {bound}"
-        above = repr(math.nextafter(threshold, math.inf))
-        if encoding.kind == "number" and len(above) + 2 < len(bound):
-            # "< 8.9" is the very same rule as "<= 8.899999999999999".
-            left, right = f"{name} < {above}", f"{name} >= {above}"
+        if encoding.kind == "number" and not (
+            is_rounded or fitted.records.get("has_short_thresholds")
+        ):
+            left, right = (f"{name} {rule}" for rule in _short_comparisons(threshold))
     else:
         subset = ", ".join(map(_shown_level, _named_levels(encoding, indices)))
         left, right = f"{name} not in {{{subset}}}", f"{name} in {{{subset}}}"
@@ -166,12 +165,20 @@ def _branch_rules(fitted: Fitted, nodes: Nodes, node: int, brief: bool) -> tuple
     return left, right
 
 
+def _short_comparisons(threshold: float) -> tuple[str, str]:
+    """For a tree whose fit did not move its thresholds to the short decimals beside them."""
+    exact, short = repr(threshold), float(f"{threshold:.14g}")
+    if len(repr(short)) + 4 < len(exact):
+        # No number that a person types lies between 0.15 and 0.15000000000000002.
+        if short < threshold:
+            return f"<= {short}", f"> {short}"
+        return f"< {short}", f">= {short}"
+    return f"<= {exact}", f"> {exact}"
+
+
 def _shown_threshold(encoding: Encoding, threshold: float) -> str:
     if encoding.kind == "number":
-        # In 15 digits, 0.15000000000000002 is 0.15. No typed number lies between the two.
-        short = float(f"{threshold:.15g}")
-        is_rounding = short < threshold and len(repr(short)) + 4 < len(repr(threshold))
-        return repr(short if is_rounding else threshold)
+        return repr(threshold)
     if encoding.kind == "ordered":
         return _shown_level(encoding.levels[int(threshold)])
     return str(encoding.decode(np.array([threshold]))[0])

@@ -5,6 +5,8 @@ from typing import Self
 
 import pandas as pd
 
+from hornbeam._fitted import Fitted
+
 
 class Text(str):
     """Text that a prompt or a notebook shows as it is, without quotes and escapes."""
@@ -45,3 +47,16 @@ class Summary(Text):
             parts += [f"<p>{escape(caption)}</p>", table.to_html(float_format="{:.4f}".format)]
         # These classes keep MathJax from reading a "$" in a name as the start of a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def facts_of_data(fitted: Fitted) -> dict[str, str]:
+    """What every estimator says of its training table."""
+    facts, view = {}, fitted.class_view
+    if view is not None and len(view.labels) == 2:
+        positive = view.known_positive
+        facts["Positive class"] = view.remedy if positive is None else str(view.labels[positive])
+    if n_copies := fitted.records.get("n_copies"):
+        facts["Repeated rows"] = f"{n_copies}, each held out together with the row that it repeats"
+    if n_cases := fitted.records.get("n_cases"):
+        facts["Table of counts"] = f"its {n_cases:.0f} cases are held out apart from their rows"
+    return facts

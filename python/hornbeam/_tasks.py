@@ -82,8 +82,7 @@ class Classifier(ClassifierMixin, Model):
 
     def _read_decision(self, data: TrainingSet, samples_by_class: bool = False) -> Decision:
         assert data.class_view is not None
-        if self.positive is not None:
-            data.class_view.positive("positive")
+        data.class_view.check()
         decision = read_decision(self.costs, self.cutoff, data.class_view)
         if self.costs is not None and (samples_by_class or self.class_weight is not None):
             balancing = "max_samples by class" if samples_by_class else "class_weight"

@@ -55,6 +55,7 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         )
         assert data.classes is not None
         assert data.class_view is not None
+        data.class_view.check()
         read_decision(self.costs, self.cutoff, data.class_view)
         has_levels = np.array(
             [bool(data.schema.encoding(f).levels) for f in range(data.n_features)]

@@ -54,7 +54,8 @@ class DecisionTree(AveragingModel):
             _checks.seed(self.random_state)
 
         n_jobs = _checks.n_jobs(self.n_jobs)
-        fitted = Fitted.of(self._grow(data, settings, shortens_thresholds=True), data, n_jobs)
+        native = self._grow(data, settings, shortens_thresholds=True)
+        fitted = Fitted.of(native, data, n_jobs, {"has_short_thresholds": True})
         if cv is not None:
             held_from = data.with_repeats(n_jobs) if _checks.is_integer(cv) else data
             table = self._cross_validate(fitted.native, held_from, settings, cv)

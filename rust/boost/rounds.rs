@@ -22,8 +22,9 @@ pub struct Schedule {
     pub patience: Option<usize>,
     /// Whether the judge's scores are better when higher.
     pub higher_is_better: bool,
-    /// Whether to keep at least the rounds that lower the validation loss, whatever the score.
-    pub follows_loss: bool,
+    /// If set, the loss picks the round, and the score can only prolong it. It does so by closing
+    /// this share of its gap to 1, since a smaller gain is likely noise.
+    pub prolonging_gain: Option<f64>,
 }
 
 /// What happened in the new rounds.
@@ -36,7 +37,7 @@ pub struct History {
 
 /// Advances all `runs` in step on the current thread pool, counting rounds in `control`.
 pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Result<History> {
-    let Schedule { max_rounds, patience, higher_is_better, follows_loss } = schedule;
+    let Schedule { max_rounds, patience, higher_is_better, prolonging_gain } = schedule;
     ensure!((1..=MAX_TREES).contains(&max_rounds), "n_estimators must be from 1 to {MAX_TREES}");
     let n_earlier = runs.first().map_or(max_rounds, |run| run.n_rounds());
     let is_judged = runs.iter().all(|run| run.validation.is_some());
@@ -66,12 +67,16 @@ pub fn boost(runs: &mut [&mut Run], schedule: Schedule, control: &Control) -> Re
         );
         history.records.extend(records);
 
-        // A metric of decisions can stand still for many rounds, so the loss breaks its ties.
-        let badness = (if higher_is_better { -total } else { total }, loss);
-        let lowers_loss = follows_loss && loss < least_loss;
+        let score = total / runs.len() as f64;
+        let is_better = best.is_none_or(|[best_score, its_loss]: [f64; 2]| match prolonging_gain {
+            Some(share) => loss < least_loss || score - best_score > share * (1.0 - best_score),
+            // A metric of decisions can stand still for many rounds, so the loss breaks its ties.
+            None if score == best_score => loss < its_loss,
+            None => (score > best_score) == higher_is_better,
+        });
         least_loss = least_loss.min(loss);
-        if !is_judged || lowers_loss || best.is_none_or(|best| badness < best) {
-            (best, history.best_rounds) = (Some(badness), n_rounds);
+        if !is_judged || is_better {
+            (best, history.best_rounds) = (Some([score, loss]), n_rounds);
             runs.iter_mut().flat_map(|run| &mut run.validation).for_each(|rows| rows.mark_best());
         } else if patience.is_some_and(|patience| n_rounds - history.best_rounds >= patience) {
             break;

@@ -70,7 +70,7 @@ fn booster(table: &Table, target: Target) -> Model {
     };
     let mut run = Run::new(job, &Control::default()).unwrap();
     let schedule =
-        Schedule { max_rounds: 3, patience: None, higher_is_better: false, follows_loss: false };
+        Schedule { max_rounds: 3, patience: None, higher_is_better: false, prolonging_gain: None };
     boost(&mut [&mut run], schedule, &Control::default()).unwrap();
     Model::Booster(run.booster(3).unwrap())
 }

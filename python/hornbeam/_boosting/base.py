@@ -1,106 +1,26 @@
-"""What the boosted classifier and regressor share."""
+"""The fit and the results that the boosted classifier and regressor share."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hornbeam import _checks, _native
-from hornbeam._boosting import constraints, custom, defaults, losses, noise, warm_start
+from hornbeam._boosting import defaults, losses, noise, warm_start
 from hornbeam._boosting.choice import Choice, Dates, train_on_folds, train_once
-from hornbeam._boosting.rounds import LOSS_CHANGE, RANKING, CoreMetric, Shared, Trainer, balanced
+from hornbeam._boosting.rounds import Shared, balanced
+from hornbeam._boosting.settings import BoostingSettings
 from hornbeam._data.training import TrainingSet, read_labelled_rows
-from hornbeam._docs import setting
-from hornbeam._ensemble import Ensemble, warn_if_constant
+from hornbeam._ensemble import warn_if_constant
 from hornbeam._fitted import Fitted
-from hornbeam._folds import CV, Folds, fold_by_hash, folds_of
-from hornbeam._scoring import Metric, Scoring, read_metric
-from hornbeam._types import Decision, Floats, Rows
+from hornbeam._folds import Folds, fold_by_hash, folds_of
+from hornbeam._types import Floats, Rows
 
-type Auto = Literal["auto"]
-
-_AUTOMATIC = (
-    "n_estimators",
-    "learning_rate",
-    "max_depth",
-    "max_leaf_nodes",
-    "subsample",
-    "max_features",
-    "max_thresholds",
-    "l2_regularization",
-    "min_child_weight",
-    "n_iter_no_change",
-    "multiclass",
-)
 NO_SPLIT_REMEDY = "Lower min_child_weight, min_samples_leaf, min_split_gain or the penalties."
-_TUNED = "With n_estimators='auto', 'auto' follows the table's shape; otherwise it is"
 
 
-@dataclass(repr=False, eq=False)
-class GradientBoosting(Ensemble):
-    n_estimators: int | Auto = setting(
-        "auto",
-        "The number of rounds, or the most with `cv` or validation data. 'auto' chooses it on an "
-        "inner split, and then fits all rows.",
-        positional=True,
-    )
-    loss: Any = setting(None, "Each subclass has its own.")
-    learning_rate: float | Auto = setting("auto", f"Multiplies each tree's steps. {_TUNED} 0.1.")
-    max_depth: Any = setting(
-        "auto", f"The depth of each tree. {_TUNED} 6, unless leaves are limited."
-    )
-    max_bins: int | None = setting(255, "The most bins in a column. None searches exactly.")
-    subsample: float | Auto = setting(
-        "auto", f"The share of rows drawn for each round. {_TUNED} 1."
-    )
-    max_features: float | str | None = setting(
-        "auto",
-        f"The features drawn at each split: a count, a share, 'sqrt' or 'log2'. {_TUNED} all.",
-    )
-    max_features_per_tree: float | str | None = setting(None, "The features drawn for each tree.")
-    max_thresholds: int | Auto | None = setting(
-        "auto",
-        "The random thresholds that a split tries in each feature. A few give smoother models. "
-        f"{_TUNED} None, which tries all.",
-    )
-    min_child_weight: float | Auto = setting(
-        "auto",
-        f"The sum of weighted Hessians that a leaf needs. {_TUNED} 1, or less for tiny tables "
-        "and weights.",
-    )
-    l1_regularization: float = setting(0.0, "The penalty on the size of a leaf's step.")
-    l2_regularization: float | Auto = setting(
-        "auto", f"The penalty on half its square. {_TUNED} 1, or less for tiny weights."
-    )
-    min_split_gain: float = setting(0.0, "The gain that a split must exceed: XGBoost's gamma.")
-    monotonic_cst: Mapping[Hashable, int] | Sequence[int] | None = setting(
-        None,
-        "{column: 1 or -1}: the prediction, or the probability of `positive`, never falls or never "
-        "rises with that column.",
-    )
-    interaction_cst: Sequence[Sequence[Hashable]] | str | None = setting(
-        None,
-        "Lists of columns that may meet on a tree's path; the others form one more list. "
-        "Or 'pairwise', or 'no_interactions'.",
-    )
-    offset: Hashable | None = setting(
-        None, "A column that is added to the score, and is no feature."
-    )
-    cv: Any = setting(None, f"Picks the round by cross-validation, and then fits all rows. {CV}")
-    scoring: Scoring | None = setting(
-        None,
-        "The metric that picks the round; the loss breaks its ties. None uses the loss. Under "
-        "`class_weight`, n_estimators='auto' also goes on while the average precision rises.",
-    )
-    n_iter_no_change: int | Auto | None = setting(
-        "auto",
-        f"Stops after this many rounds without a better score: on `cv`, on `X_val`, or else "
-        f"on an inner split. {_TUNED} None.",
-    )
-    warm_start: bool = setting(False, "Whether another `fit` adds rounds, up to `n_estimators`.")
-
+class GradientBoosting(BoostingSettings):
     def fit(
         self,
         X: Any,
@@ -152,21 +72,22 @@ class GradientBoosting(Ensemble):
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
         splits_rows = validation is None and self._splits_rows
-        if splits_rows and self._draws_folds and not shared:
+        if splits_rows and shared:
+            data, shared = _with_shared_repeats(data, shared, n_jobs)
+        elif splits_rows and self._draws_folds:
             data = data.with_repeats(n_jobs)
         typical = shared[1] if shared else data
         if self.loss == "squared_error" and (splits_rows or validation) and not shared:
             losses.warn_of_outliers(data)
 
         fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}
-        given = {name: getattr(self, name, "auto") for name in _AUTOMATIC}
-        candidates = defaults.candidates(given, typical)
+        candidates = self._candidates(typical)
         trainers = [self._trainer(candidate, fixed, typical, shared) for candidate in candidates]
         records: dict[str, Any] = {
             "seed": seed,
             "loss": getattr(self.loss, "__name__", str(self.loss)),
             "fingerprint": warm_start.fingerprint(data, n_jobs),
-            "core_settings": repr(trainers[0].settings_for(typical) | {"decision": None}),
+            "core_settings": warm_start.digest_of_settings(trainers[0].settings_for(typical)),
         }
         max_rounds = self._max_rounds(earlier)
         if earlier and max_rounds == earlier.n_rounds:
@@ -194,7 +115,7 @@ class GradientBoosting(Ensemble):
             }
             records["latest_dates"] = [use for use, applies in uses.items() if applies]
         # One process's held-out rows need not be typical.
-        row_records = {} if shared else self._row_records(data, validation, choice, seed)
+        row_records = {} if shared else self._row_records(model, data, validation, choice, seed)
         fitted = Fitted.of(model, typical, n_jobs, records, row_records)
         if not shared:
             warn_if_constant(fitted, data, self.max_depth, NO_SPLIT_REMEDY)
@@ -202,7 +123,12 @@ class GradientBoosting(Ensemble):
         return self
 
     def _row_records(
-        self, data: TrainingSet, validation: TrainingSet | None, choice: Choice, seed: int
+        self,
+        model: _native.Model,
+        data: TrainingSet,
+        validation: TrainingSet | None,
+        choice: Choice,
+        seed: int,
     ) -> dict[str, Any]:
         records: dict[str, Any] = {}
         if choice.held_out and not validation:
@@ -211,7 +137,7 @@ class GradientBoosting(Ensemble):
                 records["held_out"] = data.for_given_rows(outputs)
         if data.classes is None and (held_out := choice.latest or choice.held_out):
             n_jobs = _checks.n_jobs(self.n_jobs)
-            records |= noise.calibrate(data, validation or data, held_out, seed, n_jobs)
+            records |= noise.calibrate(model, data, validation or data, held_out, seed, n_jobs)
         return records
 
     @property
@@ -250,123 +176,6 @@ class GradientBoosting(Ensemble):
         outputs = np.array(self._fitted.row_records["held_out"])
         return outputs[:, 0] if self._fitted.classes is None else outputs
 
-    @property
-    def _splits_rows(self) -> bool:
-        has_patience = _checks.is_integer(self.n_iter_no_change)
-        return self.cv is not None or isinstance(self.n_estimators, str) or has_patience
-
-    @property
-    def _draws_folds(self) -> bool:
-        """Whether any folds are hornbeam's own, rather than a splitter's or a list."""
-        return self.cv is None or _checks.is_integer(self.cv)
-
-    def _loss(self, data: TrainingSet) -> losses.CoreLoss:
-        raise NotImplementedError
-
-    def _decision(self, data: TrainingSet) -> Decision:
-        return "likeliest"
-
-    def _refuse_idle_settings(self, has_validation: bool, has_groups: bool) -> None:
-        ways = "cv, n_iter_no_change or n_estimators='auto'"
-        splits_rows = self._splits_rows and not has_validation
-        if has_validation and self.cv is not None:
-            raise ValueError("cv and X_val are two ways to pick the round; give only one of them.")
-        if has_groups and not splits_rows:
-            raise ValueError(f"groups has no effect unless the rows are split, by {ways}.")
-        if self.warm_start is True and (splits_rows or isinstance(self.n_estimators, str)):
-            raise ValueError("warm_start needs an integer n_estimators, and no split of the rows.")
-        if self.scoring is not None and not (has_validation or splits_rows):
-            raise ValueError(f"scoring has no effect without X_val, {ways}.")
-
-    def _core_settings(
-        self, chosen: dict[str, Any], loss: losses.CoreLoss, data: TrainingSet
-    ) -> dict[str, Any]:
-        n_scores = len(data.classes) if loss == "softmax" and data.classes is not None else 1
-        if self.offset is not None and loss == "softmax":
-            raise ValueError("offset needs a single score, so it does not suit multiclass models.")
-        per_tree = _checks.feature_count(
-            "max_features_per_tree", self.max_features_per_tree, data.n_features
-        )
-        rules = self._row_limits(data) | {
-            "min_child_weight": _checks.number(
-                "min_child_weight", chosen["min_child_weight"], low=0
-            ),
-            "min_split_gain": _checks.number("min_split_gain", self.min_split_gain, low=0),
-            "penalty": {
-                "l1": _checks.number("l1_regularization", self.l1_regularization, low=0),
-                "l2": _checks.number("l2_regularization", chosen["l2_regularization"], 0, 1e100),
-            },
-            "features_per_split": _checks.feature_count(
-                "max_features", chosen["max_features"], per_tree
-            ),
-            "max_thresholds": _checks.limit("max_thresholds", chosen["max_thresholds"], 1),
-            "monotone": constraints.directions(self.monotonic_cst, data, n_scores),
-            "interactions": constraints.interaction_groups(self.interaction_cst, data.schema),
-        }
-        return {
-            "shares_trees": _checks.choice(
-                "multiclass", chosen["multiclass"], ("per_class", "shared")
-            )
-            == "shared",
-            "learning_rate": _checks.positive("learning_rate", chosen["learning_rate"]),
-            "size": self._size_limits(chosen["max_depth"]),
-            "rules": rules,
-            "max_bins": _checks.limit("max_bins", self.max_bins, 2),
-            "subsample": _checks.positive("subsample", chosen["subsample"], 1),
-            "features_per_tree": per_tree,
-        }
-
-    def _trainer(
-        self,
-        candidate: dict[str, Any],
-        fixed: dict[str, Any],
-        data: TrainingSet,
-        shared: Shared | None,
-    ) -> Trainer:
-        function = custom.with_sound_hessians(self.loss, data) if callable(self.loss) else None
-
-        def resolve(rows: TrainingSet) -> dict[str, Any]:
-            return self._resolve(candidate, fixed["loss"], function, rows)
-
-        return Trainer(
-            lambda rows: self._core_settings(resolve(rows), fixed["loss"], rows) | fixed,
-            function,
-            self._metric(data),
-            _checks.limit("n_iter_no_change", resolve(data)["n_iter_no_change"], 1),
-            _checks.n_jobs(self.n_jobs),
-            self.progress,
-            shared,
-        )
-
-    @staticmethod
-    def _resolve(
-        candidate: dict[str, Any],
-        loss: losses.CoreLoss,
-        function: custom.LossFunction | None,
-        data: TrainingSet,
-    ) -> dict[str, Any]:
-        hessian = 1.0
-        if function is not None and data.classes is None:
-            hessian = custom.mean_hessian(function, data)
-        elif (power := losses.power_of(loss)) is not None:
-            hessian = float(np.average(data.y, weights=data.weights)) ** (2 - power)
-        return defaults.resolve(candidate, data, hessian)
-
-    def _metric(self, data: TrainingSet) -> Metric | CoreMetric | None:
-        """What picks the round, unless the loss does."""
-        if self.scoring is not None:
-            return read_metric(self.scoring)
-        if callable(self.loss):
-            return LOSS_CHANGE
-        return RANKING if data.class_weight and isinstance(self.n_estimators, str) else None
-
-    def _max_rounds(self, earlier: Fitted | None) -> int:
-        if isinstance(self.n_estimators, str):
-            _checks.choice("n_estimators", self.n_estimators, ["auto"])
-            return defaults.MAX_AUTO_ROUNDS
-        fewest = earlier.n_rounds if earlier else 1
-        return _checks.integer("n_estimators", self.n_estimators, fewest, _native.MAX_TREES)
-
     def _folds(self, data: TrainingSet, seed: int, shared: Shared | None) -> Folds:
         if self.cv is not None:
             return folds_of(data, self.cv, seed)
@@ -374,9 +183,8 @@ class GradientBoosting(Ensemble):
         folds = folds_of(data, n_parts, seed)[:n_tested] if n_parts > 1 else []
         if not shared:
             return folds
-        n_jobs = _checks.n_jobs(self.n_jobs)
-        if shared[1].with_repeats(n_jobs).repeats.copies is not None:
-            folds = fold_by_hash(data, seed, n_jobs) or folds
+        if shared[1].repeats.copies is not None:
+            folds = fold_by_hash(data, seed, _checks.n_jobs(self.n_jobs)) or folds
         # Every process must run as many trials, however few rows it has.
         return folds[:1] or [(np.arange(data.n_rows),) * 2]
 
@@ -422,3 +230,14 @@ class GradientBoosting(Ensemble):
             facts["Latest dates"] = f"predicted clearly worse than random folds, so {uses}"
         influence = self.importance().head(10)[["importance"]].rename_axis(columns=None)
         return facts, {"Relative influence": influence}
+
+
+def _with_shared_repeats(
+    data: TrainingSet, shared: Shared, n_jobs: int | None
+) -> tuple[TrainingSet, Shared]:
+    """The common sample decides for all processes whether rows are copies or counts."""
+    sample = shared[1].with_repeats(n_jobs)
+    if sample.repeats.cases is not None:
+        cases = np.ceil(data.sample_weights / sample.sample_weights.max())
+        data = data.expanded(cases.astype(np.int64))
+    return data, (shared[0], sample)

@@ -52,17 +52,17 @@ def train_on_folds(
     """The best trial is repeated on all rows."""
     index, trial = _best(trainers, lambda trainer: trainer.cross_validate(data, folds, max_rounds))
     trainer, latest = trainers[index], []
-    choice = Choice(index, trial.n_rounds, trial.history, _held_out(trial, folds, data))
+    at_random = _held_out(trial, folds, data)
+    choice = Choice(index, trial.n_rounds, trial.history, at_random)
     if dates.are_checked:
-        latest = drift.latest_fold(data, trial.runs[0].model(trial.n_rounds), trainer.n_jobs)
+        latest = drift.latest_folds(data, trial.runs[0].model(trial.n_rounds), trainer.n_jobs)
     del trial
-    if latest and choice.held_out:
+    if latest and _drifts(trainer, data, max_rounds, latest[:1], at_random):
+        # One origin alone may fall at a lucky place in a season or a cycle.
         trial = trainer.cross_validate(data, latest, max_rounds)
-        forward = _held_out(trial, latest, data)
-        if drift.is_clearly_worse(data, forward.outputs, choice.held_out.outputs):
-            choice = replace(choice, latest=forward)
-            if dates.pick_rounds:
-                choice = replace(choice, n_rounds=trial.n_rounds, history=trial.history)
+        choice = replace(choice, latest=_held_out(trial, latest, data))
+        if dates.pick_rounds:
+            choice = replace(choice, n_rounds=trial.n_rounds, history=trial.history)
         del trial
     return trainer.fit(data, choice.n_rounds).runs[0].model(choice.n_rounds), choice
 
@@ -88,6 +88,13 @@ def train_once(
         held_out = _held_out(outcome, [fold], validation)
     choice = Choice(index, outcome.n_rounds, history, held_out)
     return outcome.runs[0].model(outcome.n_rounds), choice
+
+
+def _drifts(
+    trainer: Trainer, data: TrainingSet, max_rounds: int, latest: Folds, at_random: HeldOut
+) -> bool:
+    forward = _held_out(trainer.cross_validate(data, latest, max_rounds), latest, data)
+    return drift.is_clearly_worse(data, forward.outputs, at_random.outputs)
 
 
 def _held_out(outcome: Outcome, folds: Folds, data: TrainingSet) -> HeldOut:

@@ -19,15 +19,23 @@ class _Rung(NamedTuple):
     learning_rate: float
 
 
-_LADDERS = {
-    _SMALL: [_Rung(2, 8, 2.0, 0.1), _Rung(5, None, 1.0, 0.04), _Rung(7, 8, 10.0, 0.04)],
-    0: [
-        _Rung(2, 2, 2.0, 0.08),
-        _Rung(3, None, 1.0, 0.04),
-        _Rung(4, 2, 2.0, 0.04),
-        _Rung(6, 8, 2.0, 0.06),
-    ],
-}
+def _ladder(n_rows: int) -> list[_Rung]:
+    """From the shallowest trees to the deepest."""
+    if n_rows < _SMALL:
+        return [
+            _Rung(2, 2, 2.0, 0.08),
+            _Rung(3, None, 1.0, 0.04),
+            _Rung(4, 2, 2.0, 0.04),
+            _Rung(6, 8, 2.0, 0.06),
+        ]
+    # Few thresholds suit small tables. They are given up by degrees, so no size is a step back.
+    thresholds = int(2 * (n_rows / _SMALL) ** 3)
+    return [
+        _Rung(2, min(thresholds, 8), 2.0, 0.1),
+        *([_Rung(4, thresholds, 2.0, 0.04)] if n_rows < _MEDIUM else []),
+        _Rung(5, None, 1.0, 0.04),
+        _Rung(7, 8, 10.0, 0.04),
+    ]
 
 
 def candidates(given: Mapping[str, Any], data: TrainingSet) -> list[dict[str, Any]]:
@@ -96,11 +104,10 @@ def _is_auto(value: object) -> bool:
 
 
 def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
-    """From the shallowest trees to the deepest. Held-out rows decide among them."""
-    rungs = next(rungs for fewest_rows, rungs in _LADDERS.items() if data.n_rows >= fewest_rows)
+    """The candidates that held-out rows decide among."""
     # Softmax steps are cautious, and each of its rounds costs a tree for every class.
     pace = _FASTEST if data.classes is not None and len(data.classes) > 2 else 1
-    # Further rows pay for longer steps. The rate rises smoothly, so that no size is a step back.
+    # Further rows pay for longer steps.
     pace = max(pace, min((data.n_rows / _LARGE) ** 0.5, _FASTEST))
     common = {
         "subsample": 0.7 if data.n_rows < _SMALL else 0.8,
@@ -109,5 +116,6 @@ def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
         "n_iter_no_change": 60,
     }
     return [
-        common | rung._asdict() | {"learning_rate": pace * rung.learning_rate} for rung in rungs
+        common | rung._asdict() | {"learning_rate": pace * rung.learning_rate}
+        for rung in _ladder(data.n_rows)
     ]

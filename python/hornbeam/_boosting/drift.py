@@ -9,15 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from hornbeam import _native
+from hornbeam._data.cells import with_columns
 from hornbeam._data.dates import date_columns
 from hornbeam._data.training import TrainingSet
 from hornbeam._folds import Folds
 from hornbeam._types import Array, Floats
 
-_LATEST_SHARE = 0.2
+_STARTS = (0.8, 0.6)
 _FEWEST_ROWS = 20
+# The horizon is a share of the span of the dates.
+_BACKTEST_ROWS, _LONGEST_HORIZON = 4000, 1 / 3
 # The latest dates are clearly worse from this ratio of errors, and this many standard errors.
-_WORSE_RATIO, _WORSE_STANDARD_ERRORS = 1.05, 3
+_WORSE_RATIO, _WORSE_STANDARD_ERRORS = 1.05, 2
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,30 @@ class Horizons:
     """For each row; 0 where it was not held out."""
 
 
-def latest_fold(data: TrainingSet, model: _native.Model, n_jobs: int | None) -> Folds:
-    """The latest fifth by the date that `model` gains most from; empty if it uses none."""
+@dataclass(frozen=True)
+class Growth:
+    """How the error grows past the last date."""
+
+    rate: float
+    """The share of its size at that date that each second adds."""
+    factor: float
+    """How much larger it is than the held-out rows showed."""
+
+
+def latest_folds(data: TrainingSet, model: _native.Model, n_jobs: int | None) -> Folds:
+    """The last fifth, and the one before it, by the date that `model` gains most from. Each is
+    tested after all that precede it. There are no folds if the model uses no date."""
     if not (columns := date_columns(data)):
         return []
     gains = model.impurity_decreases(n_jobs).sum(axis=0)
     feature = max(columns, key=lambda feature: gains[feature])
-    dates = columns[feature]
-    is_latest = dates >= np.nanquantile(dates, 1 - _LATEST_SHARE, method="higher")
-    fold = np.flatnonzero(~is_latest), np.flatnonzero(is_latest)
-    return [fold] if gains[feature] > 0 and min(map(len, fold)) >= _FEWEST_ROWS else []
+    dates, end, folds = columns[feature], np.inf, []
+    for start in np.nanquantile(dates, _STARTS, method="higher") if gains[feature] > 0 else ():
+        fold = np.flatnonzero(~(dates >= start)), np.flatnonzero((start <= dates) & (dates < end))
+        if min(map(len, fold)) >= _FEWEST_ROWS:
+            folds.append(fold)
+            end = start
+    return folds
 
 
 def is_clearly_worse(data: TrainingSet, forward: Floats, at_random: Floats) -> bool:
@@ -77,11 +94,52 @@ def horizons_of(training: TrainingSet, judged: TrainingSet, folds: Folds) -> Hor
     return None
 
 
-def growth_rate(sizes: Floats, seconds: Floats) -> float:
-    """By what share of its size at the start the error grows in each second, if it grows."""
-    if np.ptp(seconds) == 0 or not sizes.any():
-        return 0.0
-    slope = max(np.cov(sizes, seconds)[0, 1] / seconds.var(ddof=1), 0)
+def growth(
+    model: _native.Model,
+    training: TrainingSet,
+    feature: int,
+    held_out: tuple[Floats, Floats],
+    seed: int,
+    n_jobs: int | None,
+) -> Growth:
+    """From the sizes of the `held_out` errors and their horizons, and from a backtest.
+
+    The held-out rows follow one origin or a few, whose place in a season or a cycle may have been
+    lucky. The backtest has many origins, but misses drift that other features carry.
+    """
+    backtest = _backtest(model, training, feature, np.random.default_rng(seed), n_jobs)
+    if not held_out[0].any():
+        return Growth(0.0, 1.0)
+    pooled = (np.concatenate(pair) for pair in zip(held_out, backtest, strict=True))
+    rate = max(_rate(*pooled), _rate(*backtest))
+    own, of_backtest = (np.mean(size / (1 + rate * ahead)) for size, ahead in (held_out, backtest))
+    return Growth(float(rate), max(1.0, float(of_backtest / own)))
+
+
+def _rate(sizes: Floats, seconds: Floats) -> float:
+    """The slope of a line through the sizes, over its height at the start."""
+    slope = np.cov(sizes, seconds)[0, 1] / (seconds.var(ddof=1) or np.inf)
     # Noise alone gives the nearest rows some error, however steep the line.
     start = max(sizes.mean() - slope * seconds.mean(), sizes.mean() / 4)
-    return float(slope / start)
+    return float(slope / start) if slope > 0 else 0.0
+
+
+def _backtest(
+    model: _native.Model,
+    data: TrainingSet,
+    feature: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[Floats, Floats]:
+    """The sizes of the errors, and the horizons, of rows that are predicted with an earlier date.
+
+    Trees predict for any later date what they do for their last, so this is nearly what a model
+    that was fitted on that earlier date would have said.
+    """
+    dates = date_columns(data)[feature]
+    last, reach = np.nanmax(dates), _LONGEST_HORIZON * (np.nanmax(dates) - np.nanmin(dates))
+    # A model of few rounds lags a trend most at its end, and only the end matters.
+    rows = rng.choice(np.flatnonzero(dates >= last - reach), _BACKTEST_ROWS)
+    sample, seconds = data.take(rows), rng.uniform(0, reach, len(rows))
+    query = with_columns(sample.cells, {feature: dates[rows] - seconds}), 0, model.n_trees, n_jobs
+    return np.abs(sample.y - _native.boosted(model, query, sample.offsets, True)[:, 0]), seconds

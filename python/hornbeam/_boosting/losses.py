@@ -77,8 +77,9 @@ def warn_of_outliers(data: TrainingSet) -> None:
         return
     positions = np.flatnonzero(data.kept)[rows]
     names = positions if data.index is None else data.index[positions]
+    values = ", ".join(f"{value:.6g}" for value in data.y[rows][:5])
     warn(
-        f"y is {listing(data.y[rows])} in row{'s' * (len(rows) > 1)} {listing(names)}, which makes "
-        f"up {share:.1%} of the squared error and so decides the fit. If that is a mistake, "
-        "correct it. Otherwise consider a robust loss: loss='huber' or loss='absolute_error'."
+        f"y is {values} in row{'s' * (len(rows) > 1)} {listing(names)}, which makes "
+        f"up {min(share, 0.999):.1%} of the squared error and so decides the fit. If that is a "
+        "mistake, correct it. Otherwise use a robust loss: loss='huber' or loss='absolute_error'."
     )

@@ -25,7 +25,12 @@ _MAX_ROUNDS = 30
 
 
 def calibrate(
-    training: TrainingSet, judged: TrainingSet, held_out: HeldOut, seed: int, n_jobs: int | None
+    booster: _native.Model,
+    training: TrainingSet,
+    judged: TrainingSet,
+    held_out: HeldOut,
+    seed: int,
+    n_jobs: int | None,
 ) -> dict[str, Any]:
     """The records that `interval` needs, from the `held_out` predictions of the `judged` rows."""
     predictions = held_out.outputs[:, 0]
@@ -35,11 +40,15 @@ def calibrate(
     records: dict[str, Any] = {}
     errors, replaced = (judged.y - predictions)[rows], {judged.n_features: predictions}
     if horizons := drift.horizons_of(training, judged, held_out.folds):
-        rate = drift.growth_rate(np.abs(errors), horizons.seconds[rows])
-        errors /= 1 + rate * horizons.seconds[rows]
-        records["growth"] = (horizons.feature, last_dates(training)[horizons.feature], rate)
-        # The errors of some past dates say nothing of which future ones will be hard.
-        replaced |= dict.fromkeys(date_columns(judged), np.zeros(judged.n_rows))
+        feature, seconds = horizons.feature, horizons.seconds[rows]
+        growth = drift.growth(booster, training, feature, (np.abs(errors), seconds), seed, n_jobs)
+        errors *= growth.factor / (1 + growth.rate * seconds)
+        records["growth"] = (feature, last_dates(training)[feature], growth.rate)
+        # The errors of some past dates say nothing of which future ones will be hard, and the
+        # prediction gives the date away.
+        replaced = dict.fromkeys(
+            [*date_columns(judged), judged.n_features], np.zeros(judged.n_rows)
+        )
 
     extended = replace(
         judged, schema=_extended(judged.schema), cells=with_columns(judged.cells, replaced)

@@ -43,6 +43,7 @@ LOSS_CHANGE = CoreMetric("loss_change", False)
 RANKING = CoreMetric("mean_average_precision", True)
 """Under class weights. There a few confident misses of a rare class turn the held-out loss upwards
 while the model is still improving, so rounds go on for as long as the ranking gets better."""
+_RANKING_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Trainer:
             "max_rounds": max_rounds,
             "patience": self.patience,
             "higher_is_better": self.metric is not None and self.metric.higher_is_better,
-            "follows_loss": self.metric is RANKING,
+            "prolonging_gain": _RANKING_GAIN if self.metric is RANKING else None,
         }
         with progress_bar(self.progress, max_rounds, "round") as report:
             flat, n_rounds = _native.advance(runs, schedule, self.n_jobs, report)

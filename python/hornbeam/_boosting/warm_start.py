@@ -1,5 +1,8 @@
 """Recognising a warm start that could only hand back the earlier model."""
 
+import zlib
+from typing import Any
+
 import numpy as np
 
 from hornbeam._data.repeats import digest, digest_of_hashes, label_hashes
@@ -16,7 +19,12 @@ def fingerprint(data: TrainingSet, n_jobs: int | None) -> list[int]:
     return [digest(data.cells, n_jobs), *map(digest_of_hashes, hashes)]
 
 
-def refuse_idle_refit(earlier: Fitted, own_fingerprint: list[int], settings: str) -> None:
+def digest_of_settings(core_settings: dict[str, Any]) -> int:
+    """The decision rule is left out, since it shapes no tree."""
+    return zlib.crc32(repr(core_settings | {"decision": None}).encode())
+
+
+def refuse_idle_refit(earlier: Fitted, own_fingerprint: list[int], settings: int) -> None:
     """With no rounds to add, new rows or new settings would be ignored."""
     if earlier.records.get("fingerprint") != own_fingerprint:
         raise ValueError(

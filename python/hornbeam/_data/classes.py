@@ -44,6 +44,10 @@ class ClassView:
             return class_indices("positive", [self.named_positive], self.labels)[0]
         return 1 if len(self.labels) == 2 and not (self.is_ranked and self.order[-1] == 0) else None
 
+    def check(self) -> None:
+        """Raise if the named positive class is not one of two."""
+        _ = self.known_positive
+
     def positive(self, purpose: str) -> int:
         """The positive class's position, or an error that says what needs it."""
         if (known := self.known_positive) is not None:

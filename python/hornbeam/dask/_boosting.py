@@ -72,6 +72,8 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
     for used in queues:
         used.close()
     fitted.records["traffic"] = traffic
+    if sample.n_rows < parts.n_rows:
+        fitted = fitted.without_counts_of_rows()
     warn_if_constant(fitted, sample, model.max_depth, NO_SPLIT_REMEDY)
     return fitted
 

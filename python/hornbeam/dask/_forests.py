@@ -70,13 +70,9 @@ def fit_on_shares(model: Bagged, parts: Parts, n_shares: int) -> Bagged:
         return _join(files, None, model.n_jobs)
 
     model._fit(parts.sample(model), grow)
-    # What was recorded of the sample's rows does not hold for the table's.
-    records = {
-        n: item for n, item in model._state.records.items() if n not in ("n_copies", "n_cases")
-    }
-    model._state = replace(
-        model._state, records=records | {"leaves_rows_out": False}, row_records={}, deferred={}
-    )
+    fitted = model._state.without_counts_of_rows()
+    fitted.records["leaves_rows_out"] = False
+    model._state = replace(fitted, row_records={}, deferred={})
     return model
 
 

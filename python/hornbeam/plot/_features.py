@@ -54,12 +54,18 @@ def importance(
 
 
 def partial_dependence(
-    source: Any, *arguments: Any, label: Any = None, ax: Axes | None = None, **options: Any
+    source: Any,
+    *arguments: Any,
+    label: Any = None,
+    positive: Any = None,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
     """A curve for one feature or a map for two, from a dependence table or from a model.
 
-    For a model, the other arguments go to its `partial_dependence`. `label` picks a class; by
-    default a curve shows each of several classes, and otherwise the positive class or the last.
+    For a model, the other arguments go to its `partial_dependence`. `label` picks a class, as
+    `positive` does of two. By default a curve shows each of several classes, and otherwise the
+    positive class or the last.
     """
     table = (
         source
@@ -70,13 +76,13 @@ def partial_dependence(
         table.attrs[key] for key in ("n_features", "per_row", "has_levels")
     )
     outcomes = list(table.columns[n_features + per_row :])
-    if label is not None:
+    if (label := _class_to_show(label, positive)) is not None:
         outcomes = [_checks.choice("label", f"proba_{label}", outcomes)]
     elif len(outcomes) == 2:
         if "positive_column" not in table.attrs:
             raise ValueError(
                 "The last level of y is not the last class in sorted order. Say which class to "
-                "show: set positive on the model, or pass label."
+                "show: set positive on the model, or pass it here."
             )
         outcomes = [table.attrs["positive_column"]]
     elif n_features == 2 or per_row:
@@ -117,6 +123,12 @@ def partial_dependence(
     return ax
 
 
+def _class_to_show(label: Any, positive: Any) -> Any:
+    if label is not None and positive is not None:
+        raise ValueError("label and positive both pick the class to show; give only one of them.")
+    return positive if label is None else label
+
+
 def _map(ax: Axes, points: pd.DataFrame, means: Any, has_levels: list[bool], title: str) -> None:
     grids = [points.iloc[:, axis].drop_duplicates() for axis in (0, 1)]
     places = [
@@ -137,13 +149,19 @@ def shap(
     *,
     row: int | None = None,
     label: Any = None,
+    positive: Any = None,
     top: int = 15,
     ax: Axes | None = None,
 ) -> Axes:
     """The SHAP values of all rows as swarms, or of one `row` as bars; from a model and X too.
 
-    `label` picks a class; by default the positive one, or the last of several.
+    `label` picks a class, as `positive` does of two. By default it is the model's positive class,
+    or the last of several.
     """
+    label = _class_to_show(label, positive)
+    if label is not None and len(getattr(source, "classes_", ())) == 2:
+        source, fitted = source._copy(positive=label), source._state
+        source._state = fitted
     shapley: ShapValues = source if isinstance(source, ShapValues) else source.shap_values(X)
     frame = shapley.to_frame(label)
     values = frame.to_numpy()
