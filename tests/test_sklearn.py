@@ -25,7 +25,7 @@ def excused(model):
     if not (getattr(model, "bootstrap", False) or getattr(model, "n_estimators", 0) == "auto"):
         return {}
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, "a weighted row is drawn as one row")
+    return dict.fromkeys(checks, "a weighted row is one unit of a bag or a fold")
 
 
 # The checks provoke warnings on purpose, and look for the ones that they want.
