@@ -13,7 +13,7 @@ import pandas as pd
 from simulations import NOISE_COLUMNS, SIMULATIONS, Rows
 from sklearn import metrics
 
-SEEDS_BY_ROWS = {300: 100, 3000: 24, 30_000: 8}
+SEEDS_BY_ROWS = {300: 100, 3000: 24, 30_000: 4}
 
 
 def tails(name: str, bounds: np.ndarray, rows: Rows) -> dict[str, float]:
@@ -93,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=SIMULATIONS, default=list(SIMULATIONS))
     parser.add_argument("--rows", nargs="+", type=int, choices=SEEDS_BY_ROWS, default=SEEDS_BY_ROWS)
-    parser.add_argument("--seeds", type=int, help="by default 100, 24 or 8, by the rows")
+    parser.add_argument("--seeds", type=int, help="by default 100, 24 or 4, by the rows")
     options = parser.parse_args()
     print(
         "| Table | Rows | Forest interval | Forest quantiles | Booster interval "
