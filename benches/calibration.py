@@ -14,6 +14,8 @@ from simulations import NOISE_COLUMNS, SIMULATIONS, Rows
 from sklearn import metrics
 
 SEEDS_BY_ROWS = {300: 100, 3000: 24, 30_000: 4}
+# However many rows it has, a series is a single draw of its drift.
+FEWEST_SERIES = 24
 
 
 def tails(name: str, bounds: np.ndarray, rows: Rows) -> dict[str, float]:
@@ -93,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=SIMULATIONS, default=list(SIMULATIONS))
     parser.add_argument("--rows", nargs="+", type=int, choices=SEEDS_BY_ROWS, default=SEEDS_BY_ROWS)
-    parser.add_argument("--seeds", type=int, help="by default 100, 24 or 4, by the rows")
+    parser.add_argument("--seeds", type=int, help="by default more for fewer rows")
     options = parser.parse_args()
     print(
         "| Table | Rows | Forest interval | Forest quantiles | Booster interval "
@@ -101,7 +103,8 @@ def main() -> None:
     )
     for name in options.tables:
         for n_rows in options.rows:
-            cell = measure_cell(name, n_rows, options.seeds or SEEDS_BY_ROWS[n_rows])
+            n_seeds = max(SEEDS_BY_ROWS[n_rows], FEWEST_SERIES if name == "drifting series" else 1)
+            cell = measure_cell(name, n_rows, options.seeds or n_seeds)
             print(table_row(name, n_rows, cell), flush=True)
 
 

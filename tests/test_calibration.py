@@ -88,12 +88,11 @@ def test_a_date_that_means_nothing_leaves_the_folds_alone():
 
 
 def test_a_drifting_classifier_picks_its_round_on_the_latest_dates():
-    training, _ = simulated("drifting series", 2000)
-    y = (
-        training.y + 3 * np.sin(training.X["date"].dt.day_of_year.to_numpy() / 10)
-        > training.y.mean()
-    )
-    model = hb.GradientBoostingClassifier(random_state=0).fit(training.X, y)
+    """Each quarter has a level of its own, which nothing before it foretells."""
+    X = simulated("drifting series", 2000)[0].X
+    quarter = pd.factorize(X["date"].dt.to_period("Q"))[0]
+    y = X["a"] + np.random.default_rng(0).normal(scale=2, size=40)[quarter] > 0
+    model = hb.GradientBoostingClassifier(random_state=0).fit(X, y)
     assert "picked the round" in model.summary()
 
 

@@ -21,6 +21,9 @@ _FEWEST_ROWS = 20
 _BACKTEST_ROWS, _LONGEST_HORIZON = 4000, 1 / 3
 # The latest dates are clearly worse from this ratio of errors, and this many standard errors.
 _WORSE_RATIO, _WORSE_STANDARD_ERRORS = 1.05, 2
+# Rows that are near in time share their drift, so its size is in effect estimated from a few
+# values. As with Student's t, the bounds must lie further out; simulated series need this much.
+_ESTIMATION_ALLOWANCE = 1.05
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ def growth(
     pooled = (np.concatenate(pair) for pair in zip(held_out, backtest, strict=True))
     rate = max(_rate(*pooled), _rate(*backtest))
     own, of_backtest = (np.mean(size / (1 + rate * ahead)) for size, ahead in (held_out, backtest))
-    return Growth(float(rate), max(1.0, float(of_backtest / own)))
+    return Growth(float(rate), _ESTIMATION_ALLOWANCE * max(1.0, float(of_backtest / own)))
 
 
 def _rate(sizes: Floats, seconds: Floats) -> float:
