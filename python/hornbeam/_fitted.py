@@ -72,13 +72,13 @@ class Fitted:
             self.row_records[name] = self.deferred[name]()
         return self.row_records.get(name)
 
-    def under(self, choices: Choices) -> Fitted:
-        """The same fit, deciding by these settings. The last such view is kept, with its caches."""
+    def under(self, *choices: Any) -> Fitted:
+        """The same fit, deciding by these `Choices`. The last such view is kept, with its caches."""
         if choices == self.choices:
             return self
         view: Fitted | None = self.__dict__.get("_view")
         if view is None or view.choices != choices:
-            view = self.__dict__["_view"] = replace(self, choices=copy.deepcopy(choices))
+            view = self.__dict__["_view"] = replace(self, choices=Choices(*copy.deepcopy(choices)))
         return view
 
     @cached_property

@@ -15,7 +15,7 @@ from sklearn.metrics import r2_score
 from hornbeam._data.classes import POSITIVE
 from hornbeam._data.labels import as_numbers, refuse_mislabelled
 from hornbeam._data.training import TrainingSet
-from hornbeam._decision import Choices, read_decision
+from hornbeam._decision import read_decision
 from hornbeam._docs import setting
 from hornbeam._fitted import Fitted
 from hornbeam._messages import warn
@@ -78,7 +78,7 @@ class Classifier(ClassifierMixin, Model):
 
     @property
     def _fitted(self) -> Fitted:
-        return super()._fitted.under(Choices(self.costs, self.cutoff, self.positive))
+        return super()._fitted.under(self.costs, self.cutoff, self.positive)
 
     def _read_decision(self, data: TrainingSet, samples_by_class: bool = False) -> Decision:
         assert data.class_view is not None
