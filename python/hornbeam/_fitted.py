@@ -73,7 +73,7 @@ class Fitted:
         return self.row_records.get(name)
 
     def under(self, *choices: Any) -> Fitted:
-        """The same fit, deciding by these `Choices`. The last such view is kept, with its caches."""
+        """The same fit, deciding by these `Choices`. The last view is kept, with its caches."""
         if choices == self.choices:
             return self
         view: Fitted | None = self.__dict__.get("_view")
