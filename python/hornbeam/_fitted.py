@@ -63,8 +63,8 @@ class Fitted:
 
     def without_counts_of_rows(self) -> Fitted:
         """For a fit that saw only a sample of its table, whose counts would mislead."""
-        kept = self.records.keys() - {"n_copies", "n_cases"}
-        return replace(self, records={n: item for n, item in self.records.items() if n in kept})
+        kept = {n: item for n, item in self.records.items() if n not in ("n_copies", "n_cases")}
+        return replace(self, records=kept)
 
     def row_record(self, name: str) -> Any:
         """None if there is no such record."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks, _native
-from hornbeam._boosting import defaults, losses, noise, warm_start
+from hornbeam._boosting import custom, defaults, losses, noise, warm_start
 from hornbeam._boosting.choice import Choice, Dates, train_on_folds, train_once
 from hornbeam._boosting.rounds import Shared, balanced
 from hornbeam._boosting.settings import BoostingSettings
@@ -82,7 +82,10 @@ class GradientBoosting(BoostingSettings):
 
         fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}
         candidates = self._candidates(typical)
-        trainers = [self._trainer(candidate, fixed, typical, shared) for candidate in candidates]
+        function = custom.with_sound_hessians(self.loss, typical) if callable(self.loss) else None
+        trainers = [
+            self._trainer(candidate, fixed, function, typical, shared) for candidate in candidates
+        ]
         records: dict[str, Any] = {
             "seed": seed,
             "loss": getattr(self.loss, "__name__", str(self.loss)),
@@ -103,8 +106,7 @@ class GradientBoosting(BoostingSettings):
         if losses.power_of(loss) is not None and isinstance(self.n_estimators, str):
             model = balanced(model, data, shared, n_jobs)
 
-        trainer = trainers[choice.trainer]
-        chosen = self._resolve(candidates[choice.trainer], loss, trainer.loss_function, typical)
+        chosen = self._resolve(candidates[choice.trainer], loss, function, typical)
         chosen["n_estimators"] = choice.n_rounds
         records["settings"] = {name: item for name, item in chosen.items() if hasattr(self, name)}
         records["history"] = choice.history

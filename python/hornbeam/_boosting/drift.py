@@ -110,9 +110,9 @@ def growth(
     The held-out rows follow one origin or a few, whose place in a season or a cycle may have been
     lucky. The backtest has many origins, but misses drift that other features carry.
     """
-    backtest = _backtest(model, training, feature, np.random.default_rng(seed), n_jobs)
     if not held_out[0].any():
         return Growth(0.0, 1.0)
+    backtest = _backtest(model, training, feature, np.random.default_rng(seed), n_jobs)
     pooled = (np.concatenate(pair) for pair in zip(held_out, backtest, strict=True))
     rate = max(_rate(*pooled), _rate(*backtest))
     own, of_backtest = (np.mean(size / (1 + rate * ahead)) for size, ahead in (held_out, backtest))

@@ -171,11 +171,10 @@ class BoostingSettings(Ensemble):
         self,
         candidate: dict[str, Any],
         fixed: dict[str, Any],
+        function: custom.LossFunction | None,
         data: TrainingSet,
         shared: Shared | None,
     ) -> Trainer:
-        function = custom.with_sound_hessians(self.loss, data) if callable(self.loss) else None
-
         def resolve(rows: TrainingSet) -> dict[str, Any]:
             return self._resolve(candidate, fixed["loss"], function, rows)
 
