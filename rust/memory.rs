@@ -1,11 +1,11 @@
 //! Refusing work that the memory cannot hold. A failed allocation would end the process.
 
-use std::fs::read_to_string;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Error, Result};
 
 /// Smaller needs are not worth reading the system's figures for.
-const LARGE: usize = 256 << 20;
+const LARGE: usize = 64 << 20;
 
 /// Fails unless `bytes` more could be allocated and filled. Nothing is kept.
 pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
@@ -29,13 +29,18 @@ pub(crate) fn try_buffer<T: Clone + Default>(rows: usize, columns: usize) -> Res
 
 /// Linux grants memory that it does not have, and kills the process that then fills it.
 fn is_backed(bytes: usize) -> bool {
-    let of_machine = || {
-        let figures = read_to_string("/proc/meminfo").ok()?;
-        let kibibytes =
-            |name: &str| figures.split_once(name)?.1.split_whitespace().next()?.parse().ok();
-        Some((kibibytes("SwapFree:").unwrap_or(0usize) + kibibytes("MemAvailable:")?) * 1024)
-    };
-    let of_container = || read_to_string("/sys/fs/cgroup/memory.max").ok()?.trim().parse().ok();
-    bytes < LARGE
-        || [of_machine(), of_container()].into_iter().flatten().all(|limit: usize| bytes <= limit)
+    bytes < LARGE || available_bytes().is_none_or(|available| bytes as u64 <= available)
+}
+
+/// What is left on the machine and in this process's control groups, if the system says.
+fn available_bytes() -> Option<u64> {
+    let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
+    let own_figures = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, own_figures);
+    // A group's `free_memory` counts cached files as in use, though the kernel would drop them.
+    let in_group = system.process(pid).and_then(|process| process.cgroup_limits());
+    let in_group = in_group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    let on_machine = system.available_memory() + system.free_swap();
+    (system.total_memory() > 0).then_some(on_machine.min(in_group))
 }

@@ -1,15 +1,13 @@
-//! Thread pools, cancellation, and parallel work whose results are used in a fixed order.
+//! Cancellation, and parallel work whose results are used in a fixed order.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
-use crate::limits::MAX_THREADS;
 use crate::memory::try_buffer;
 
 /// Lets another thread watch and stop a long call.
@@ -40,43 +38,6 @@ impl Control {
     pub fn steps_done(&self) -> usize {
         self.steps_done.load(Relaxed)
     }
-}
-
-/// The threads for `n_jobs`, which counts back from all cores if negative, as in scikit-learn.
-///
-/// The default is every core that affinity and quota allow. `OMP_NUM_THREADS` caps it, because
-/// that is how joblib and Dask tell a worker process its share of the machine.
-pub fn threads_for(n_jobs: Option<isize>) -> usize {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = match n_jobs {
-        Some(count @ 0..) => count.unsigned_abs(),
-        Some(from_end) => (cores() + 1).saturating_sub(from_end.unsigned_abs()),
-        None => {
-            let share = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
-            cores().min(share.unwrap_or(usize::MAX))
-        }
-    };
-    threads.clamp(1, MAX_THREADS)
-}
-
-/// A pool of `threads` threads, kept until a call asks for another size.
-pub fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
-    static KEPT: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    let process = std::process::id();
-    // A forked child inherits the pool without its threads: even dropping it could hang.
-    std::mem::forget(kept.take_if(|(owner, _)| *owner != process));
-    if let Some((_, pool)) = kept.as_ref().filter(|(_, pool)| pool.current_num_threads() == threads)
-    {
-        return Ok(pool.clone());
-    }
-    let pool = ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .thread_name(|index| format!("hornbeam-{index}"))
-        .build()
-        .map_err(|cause| Error::Invalid(format!("cannot start {threads} threads: {cause}")))?;
-    Ok(kept.insert((process, Arc::new(pool))).1.clone())
 }
 
 /// Runs `produce` on every index in parallel, and hands the results to `consume` in index order.
@@ -195,7 +156,12 @@ mod tests {
             seen.push(index);
             Ok(())
         };
-        pool(7).unwrap().install(|| for_each_ordered(3..200, uneven, keep)).unwrap();
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(7)
+            .build()
+            .unwrap()
+            .install(|| for_each_ordered(3..200, uneven, keep))
+            .unwrap();
         assert_eq!(seen, (3..200).collect::<Vec<_>>());
     }
 

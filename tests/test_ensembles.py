@@ -84,7 +84,7 @@ def test_the_best_feature_reaches_the_root_as_often_as_it_is_drawn(max_features,
     model = small(
         hb.RandomForestRegressor, n_estimators=1000, max_depth=1, max_features=max_features
     )
-    used = model.fit(matrix, matrix[:, 6]).importance()["trees_used"]
+    used = model.fit(matrix, 2 * matrix[:, 6]).importance()["trees_used"]
     assert used["x6"] / 1000 == pytest.approx(expected, abs=0.045)
 
 

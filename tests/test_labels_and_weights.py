@@ -61,7 +61,7 @@ def test_a_class_absent_from_a_bag_keeps_its_column():
         (hb.DecisionTreeClassifier, SCORE, "continuous.*regressor"),
         (hb.DecisionTreeClassifier, np.arange(300), "looks like an id"),
         (hb.DecisionTreeClassifier, [1, "a"] * 150, "cannot be put in order"),
-        (hb.DecisionTreeClassifier, ["yes", "Yes ", "no"] * 100, "spaces or case"),
+        (hb.DecisionTreeClassifier, ["AA", "Aa", "aa"] * 100, "spaces or case"),
     ],
 )
 def test_unusable_targets_are_refused(estimator, y, message):

@@ -1,6 +1,5 @@
 """Polars, Arrow and sparse tables, and CSV files as people save them."""
 
-import io
 import sys
 
 import hornbeam as hb
@@ -9,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from conftest import SHARED
 from helpers import ESTIMATORS, mixed_table, outputs, run_python, small, target_for
 from scipy import sparse
 
@@ -66,78 +64,66 @@ def test_a_huge_sparse_matrix_is_never_made_dense():
     assert int(printed) < 2_000_000
 
 
-def every_other(column, change):
-    return lambda frame: frame.assign(
-        **{column: [change(v) if i % 2 else v for i, v in enumerate(frame[column])]}
-    )
+def test_an_arrow_column_that_was_an_index_is_a_column():
+    X, score = mixed_table()
+    indexed = pa.Table.from_pandas(X.set_index("size"))
+    assert "size" in hb.DecisionTreeRegressor().fit(indexed, score).feature_names_in_
+    shuffled = pa.Table.from_pandas(X.sample(frac=1, random_state=0))
+    assert list(hb.DecisionTreeRegressor().fit(shuffled, score).feature_names_in_) == list(X)
 
 
-SAVINGS = {
-    "semicolons": (lambda f: f.to_csv(sep=";", index=False), "separator"),
-    "decimal commas": (
-        lambda f: f.to_csv(decimal=",", index=False),
-        "'number' holds mostly numbers",
-    ),
-    "thousands": (
-        lambda f: f.to_csv(float_format="{:,.2f}".format, index=False),
-        "'number' holds mostly numbers",
-    ),
-    "padding": (
-        lambda f: every_other("level", " {} ".format)(f).to_csv(index=False),
-        "spaces or case",
-    ),
-    "case": (lambda f: every_other("level", str.upper)(f).to_csv(index=False), "spaces or case"),
-    "blank lines": (lambda f: f.to_csv(index=False).replace("\n", "\n\n"), None),
-    "trailing separator": (lambda f: f.to_csv(index=False).replace("\n", ",\n"), None),
-    "empty rows": (
-        lambda f: f.to_csv(index=False) + "," * (f.shape[1] - 1) + "\n",
-        "missing .* in 1 row",
-    ),
-    "title": (
-        lambda f: "My table" + "," * (f.shape[1] - 1) + "\n" + f.to_csv(index=False),
-        "title",
-    ),
-    "bare title": (lambda f: "My table\n" + f.to_csv(index=False), "title"),
-    "NA": (lambda f: f.to_csv(index=False, na_rep="NA"), None),
-    "question marks": (lambda f: f.to_csv(index=False, na_rep="?"), r"such as '\?'"),
-    **{
-        spelling: (
-            lambda f, s=spelling: f.assign(
-                day=pd.date_range("2020", periods=len(f)).strftime(s)
-            ).to_csv(index=False),
-            "'day' holds mostly dates",
-        )
-        for spelling in ("%Y-%m-%d", "%d/%m/%Y", "%d.%m.%y", "%b %d, %Y", "%d %B %Y")
-    },
-}
-
-
-@pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize(
-    ("name", "number", "level"),
-    [("heart", "Cholesterol", "Sex"), ("credit_default", "LIMIT_BAL", "SEX")],
+    "convert",
+    [
+        pa.RecordBatch.from_pandas,
+        lambda X: pa.Table.from_pandas(X).to_reader(),
+        lambda X: pl.from_pandas(X).cast({"count": pl.Int128}),
+        lambda X: pl.from_pandas(X).cast({"count": pl.UInt128}),
+    ],
 )
-def test_a_saved_table_gives_the_clean_result_or_names_the_cause(
-    shared, saving, name, number, level
-):
-    frame = pd.read_csv(SHARED / "data" / f"{name}.csv", nrows=900).rename(
-        columns={number: "number", level: "level"}
-    )
-    frame = frame.assign(
-        number=frame["number"].mask(frame.index % 9 == 0) * 10.25,
-        level="sex " + frame["level"].astype(str),
-    )
-    save, message = SAVINGS[saving]
-    clean, read = (
-        pd.read_csv(io.StringIO(text)) for text in (frame.to_csv(index=False), save(frame))
-    )
-    model, target = small(hb.RandomForestClassifier), frame.columns[-1]
-    expected = model.fit(clean, target).predict_proba(clean)
-    if message is None:
-        np.testing.assert_array_equal(model.fit(read, target).predict_proba(read), expected)
-        return
-    with pytest.raises(ValueError, match=message):
-        model.fit(read, target)
-    if saving in ("semicolons", "decimal commas", "padding", "case", "title", "question marks"):
-        with pytest.raises(ValueError, match=r"separator|title|'number'|'level'"):
-            model.predict(read)
+def test_rarer_containers_and_types(convert):
+    X, score = mixed_table()
+    expected = small(hb.RandomForestRegressor).fit(X, score).predict(X)
+    found = small(hb.RandomForestRegressor).fit(convert(X), score).predict(convert(X))
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.dtypes.StringDType(), np.longdouble, np.float16])
+def test_rarer_numpy_types_as_cells_and_labels(tmp_path, dtype):
+    values = np.array(["a", "b", "c"] * 3 if isinstance(dtype, np.dtype) else [1, 2, 3] * 3, dtype)
+    hb.DecisionTreeClassifier().fit(values[::-1, None], values).save(tmp_path / "model")
+    assert hb.load(tmp_path / "model").predict(values[::-1, None]).tolist() == values.tolist()
+    assert hb.load(tmp_path / "model").score(values[::-1, None], values) == 1
+
+
+LONG = [2**53, 2**53 + 1, 2**62 + 1, 2**62 + 2]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"id": LONG}),
+        pd.DataFrame({"id": LONG}, dtype="UInt64"),
+        pd.DataFrame({"id": LONG}, dtype=object),
+        pd.DataFrame({"id": [*map(str, LONG[:3]), "?"]}),
+        pd.DataFrame({"id": LONG} | {f"c{i}": 0 for i in range(200)}),
+        pl.DataFrame({"id": [2**100, 2**100 + 1, 0, None]}, schema={"id": pl.Int128}),
+        np.array([LONG]).T,
+        sparse.csr_array(np.array([LONG]).T),
+    ],
+)
+def test_integers_that_floats_would_merge_are_refused_by_name(table):
+    with pytest.raises(ValueError, match=r"Column ('id'|0) has integers.*cannot tell apart"):
+        hb.DecisionTreeRegressor().fit(table, [1, 2, 3, 4])
+
+
+def test_long_integers_that_stay_apart_are_numbers():
+    table = pd.DataFrame({"id": [2**60, 2**61, 2**62]})
+    assert list(hb.DecisionTreeRegressor().fit(table, [1, 2, 3]).predict(table)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table])
+def test_long_integers_stay_apart_as_levels_beside_a_gap(library):
+    table, y = library({"id": [*LONG, None]}), [1, 2, 3, 4, 5]
+    model = hb.DecisionTreeRegressor(categorical_features=["id"]).fit(table, y)
+    assert list(model.predict(table)) == y

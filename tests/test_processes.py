@@ -81,8 +81,9 @@ def test_a_forked_child_can_fit_and_predict():
 )
 def test_the_default_threads_respect_the_processs_share(limit):
     printed = run_python(f"""
-        from helpers import *
+        import os
         {limit}
+        from helpers import *
         small(hb.RandomForestRegressor).fit(*mixed_table())
         print(sum("hornbeam" in p.read_text() for p in Path("/proc/self/task").glob("*/comm")))
     """)

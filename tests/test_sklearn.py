@@ -48,7 +48,7 @@ def test_a_search_over_a_pipeline_on_a_frame_with_factors():
 
 def test_feature_importances_cover_every_column():
     X = np.random.default_rng(0).normal(size=(200, 5))
-    selector = SelectFromModel(small(hb.BaggingRegressor, features=[1, 3])).fit(X, X[:, 3])
+    selector = SelectFromModel(small(hb.BaggingRegressor, features=[1, 3])).fit(X, 2 * X[:, 3])
     assert list(selector.get_support(indices=True)) == [3]
 
 

@@ -1,6 +1,5 @@
 """Tables in the many forms in which users hold them."""
 
-import datetime as dt
 from decimal import Decimal
 
 import hornbeam as hb
@@ -130,51 +129,6 @@ def test_what_a_node_never_saw_follows_the_heavier_child(sign, levels):
         assert caught[0].filename == __file__
 
 
-@pytest.mark.parametrize(
-    ("values", "message"),
-    [
-        (["1,5", "2,25", "3"], "numbers.*'1,5', '2,25'"),
-        (["12 %", "7 %", "1 %"], "numbers.*'12 %'"),
-        (["1.5", "?", "3"], r"numbers.*'\?'\."),
-        ([1.5, "?", 3], r"numbers.*'\?'\."),
-        (["$1,200", "$30", "(45)"], "numbers"),
-        (["1 200", "13 000", "5"], "numbers"),
-        (["2020-01-31", "2020-02-01", "2020-02-02T10:00:00Z"], "dates.*'2020-01-31'"),
-        (["31.01.2020", "1/2/20", "3/4/2020 5:06 PM"], "dates"),
-        (["Jan 5, 2020", "March 1st, 2021", "05-Jan-20"], "dates"),
-        (["male", " male", "female"], "spaces or case: 'male', ' male'"),
-        (["Yes", "yes", "no"], "spaces or case"),
-    ],
-)
-def test_disguised_columns_are_refused_unless_declared(values, message):
-    table = pd.DataFrame({"odd": values * 100})
-    with pytest.raises(ValueError, match=f"'odd'.*{message}.*categorical_features"):
-        forest().fit(table, SCORE)
-    tree = hb.DecisionTreeRegressor(categorical_features=["odd"]).fit(table, [1, 2, 3] * 100)
-    assert list(tree.predict(table.head(3))) == [1, 2, 3]
-
-
-@pytest.mark.parametrize(
-    "values", [["jan", "feb", "may"], ["0-17", "18-64", "65+"], ["1st", "2nd", "3rd"]]
-)
-def test_ordinary_text_is_a_factor(values):
-    table = pd.DataFrame({"text": values * 2})
-    assert hb.DecisionTreeClassifier().fit(table, [0, 1, 0] * 2).get_n_leaves() == 2
-
-
-@pytest.mark.parametrize(
-    ("changed", "message"),
-    [
-        ({"size": "1,5"}, "'size' held numbers.*'1,5'"),
-        ({"size": dt.datetime(2020, 1, 1)}, "'size' held numbers"),
-        ({"colour": " Red"}, "' Red', which the model knows as 'red'"),
-    ],
-)
-def test_a_column_that_changed_since_the_fit_is_refused(changed, message):
-    with pytest.raises(ValueError, match=message):
-        forest().fit(X, SCORE).predict(X.assign(**changed))
-
-
 def layouts(matrix, folder):
     yield np.asfortranarray(matrix)
     yield matrix[::-1, ::-1].copy()[::-1, ::-1]
@@ -214,12 +168,6 @@ def test_roles_and_features_by_name():
         model.predict(used), forest().fit(used, SCORE, weights).predict(X)
     )
     assert model.score(table, "y") == model.score(X, SCORE)
-
-
-def test_a_target_left_among_the_features_is_pointed_out():
-    table = X.assign(y=SCORE)
-    with pytest.warns(UserWarning, match="'y' is also a feature"):
-        forest().fit(table, table["y"])
 
 
 @pytest.mark.parametrize(

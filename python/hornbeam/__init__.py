@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from hornbeam import dask, metrics, plot
-from hornbeam._data.columns import NewLevelWarning
+from hornbeam._data.encoding import NewLevelWarning
 from hornbeam._load import load
 from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
 from hornbeam._shap import ShapValues

@@ -10,9 +10,10 @@ import pandas as pd
 from hornbeam import _checks
 from hornbeam._data.arguments import read_weights
 from hornbeam._data.cells import Columns, n_rows_of, take_rows
-from hornbeam._data.columns import Encoding, as_level, sort_key
+from hornbeam._data.encoding import Encoding
 from hornbeam._data.repeats import digest
 from hornbeam._data.table import Table
+from hornbeam._data.values import as_level, sort_key
 from hornbeam._fitted import Fitted
 from hornbeam._messages import warn
 from hornbeam._types import Array, Floats, Rows

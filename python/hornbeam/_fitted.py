@@ -12,11 +12,12 @@ import pandas as pd
 
 from hornbeam import _json, _native
 from hornbeam._data.classes import ClassView
-from hornbeam._data.columns import Encoding
+from hornbeam._data.encoding import Encoding
 from hornbeam._data.missing import features_with_gaps
 from hornbeam._data.repeats import digest
 from hornbeam._data.schema import Schema
 from hornbeam._data.training import TrainingSet, for_given_rows
+from hornbeam._data.version_1 import migrate_encoding
 from hornbeam._decision import Choices, costs_of, read_decision
 from hornbeam._types import Array, Decision, Floats
 
@@ -54,6 +55,8 @@ class Fitted:
         records["weight_column"] = data.weight_column
         if view := data.class_view:
             records["class_order"] = (view.order, view.is_ranked)
+            records["label_spellings"] = view.spellings
+        records["n_empty_rows"] = data.n_empty_rows
         records |= records_of_repeats(data)
         if data.repeats.cases is not None:
             row_records["cases"] = data.repeats.cases
@@ -119,7 +122,8 @@ class Fitted:
             return None
         view = ClassView.of(self.classes, positive=self.choices.positive)
         order, is_ranked = self.records.get("class_order", (view.order, False))
-        return replace(view, order=order, is_ranked=is_ranked)
+        spellings = self.records.get("label_spellings", {})
+        return replace(view, order=order, is_ranked=is_ranked, spellings=spellings)
 
     @cached_property
     def decision(self) -> Decision:
@@ -199,7 +203,8 @@ class Fitted:
         native, text, version = _native.Model.read(file)
         try:
             metadata = _json.loads(text)
-            encodings = {key: Encoding(**fields) for key, fields in metadata["encodings"].items()}
+            build = migrate_encoding if version == 1 else Encoding
+            encodings = {key: build(**fields) for key, fields in metadata["encodings"].items()}
             columns = (metadata[name] for name in ("n_columns", "labels", "positions"))
             schema = Schema(*columns, encodings, metadata["side_columns"])  # type: ignore[call-arg]
             rest = (metadata[name] for name in ("classes", "dropped", "records", "row_records"))

@@ -38,10 +38,17 @@ def folds_of(data: TrainingSet, cv: Any, seed: int) -> Folds:
         if data.repeats.copies is not None:
             return folds_of_copies(cv, data.y, are_classes, data.repeats.copies, seed)
         return read_folds(cv, data.y, are_classes, data.groups, seed)
-    places = np.cumsum(data.kept) - 1
+    return splitter_folds(cv, data.given_y, are_classes, data.given_groups, data.kept)
+
+
+def splitter_folds(
+    cv: Any, y: Array, are_classes: bool, groups: Array | None, kept: Array
+) -> Folds:
+    """From a splitter's or a list's folds of all rows, those of the `kept` ones."""
+    places = np.cumsum(kept) - 1
     folds = [
-        (places[train[data.kept[train]]], places[test[data.kept[test]]])
-        for train, test in read_folds(cv, data.given_y, are_classes, data.given_groups, seed)
+        (places[train[kept[train]]], places[test[kept[test]]])
+        for train, test in read_folds(cv, y, are_classes, groups, 0)
     ]
     if not all(len(train) and len(test) for train, test in folds):
         raise ValueError("cv has a fold in which all training or all test rows have zero weight.")

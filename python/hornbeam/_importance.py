@@ -119,9 +119,8 @@ def _read_groups(groups: Any, fitted: Fitted) -> dict[Hashable, list[int]]:
     if not isinstance(groups, Mapping | None):
         raise TypeError(f"groups must map names to lists of columns, not {groups!r}.")
     schema = fitted.schema
-    named = {
-        name: schema.features_named("groups", wanted) for name, wanted in (groups or {}).items()
-    }
+    groups = groups or {}
+    named = dict(zip(groups, schema.feature_groups("groups", groups.values()), strict=True))
     taken = {feature for features in named.values() for feature in features}
     alone = {name: [feature] for feature, name in enumerate(schema.names) if feature not in taken}
     if clash := named.keys() & alone.keys():

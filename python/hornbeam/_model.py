@@ -15,7 +15,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, estimator_html_repr
 
 from hornbeam import _checks, _importance, _version_1
-from hornbeam._data.arguments import read_column
 from hornbeam._data.cells import n_rows_of
 from hornbeam._data.missing import warn_of_first_gaps
 from hornbeam._data.table import as_native, as_table
@@ -28,10 +27,9 @@ from hornbeam._nodes import nodes_frame
 from hornbeam._onnx import to_onnx
 from hornbeam._scoring import Scoring
 from hornbeam._shap import ShapValues
-from hornbeam._summary import Summary, facts_of_data
+from hornbeam._summary import Summary, facts_of_data, shortened
 from hornbeam._types import Array, Floats, Query, Rows
 
-_NAMES_IN_SUMMARY = 30
 _SIDES = ("exposure", "offset")
 
 
@@ -164,10 +162,9 @@ class Model(BaseEstimator):
         names = self._fitted.schema.names
         splits = self._fitted.native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=0)
         used = [str(names[feature]) for feature in np.flatnonzero(splits)]
-        shown = used[:_NAMES_IN_SUMMARY] + ["..."] * (len(used) > _NAMES_IN_SUMMARY)
         facts, tables = self._describe()
         facts |= facts_of_data(self._fitted)
-        facts["Features used"] = f"{len(used)} of {len(names)}" + f": {', '.join(shown)}" * bool(
+        facts["Features used"] = f"{len(used)} of {len(names)}" + f": {shortened(used)}" * bool(
             used
         )
         return Summary(type(self).__name__, facts, tables)
@@ -322,11 +319,3 @@ class Model(BaseEstimator):
         if n_estimators is not None:
             n_rounds = _checks.integer("n_estimators", n_estimators, 1, n_rounds)
         return rows[0], 0, n_rounds * fitted.trees_per_round, _checks.n_jobs(self.n_jobs)
-
-    @staticmethod
-    def _read_answers(X: Any, y: Any, sample_weight: Any) -> tuple[pd.Series[Any], Any]:
-        """The arguments of `score`, either of which may name a column."""
-        table = as_table(X)
-        if sample_weight is not None:
-            sample_weight = read_column(table, "sample_weight", sample_weight)
-        return read_column(table, "y", y), sample_weight

@@ -20,6 +20,7 @@ from hornbeam._types import (
 
 __all__ = [
     "MAX_CLASSES",
+    "MAX_COLUMNS",
     "MAX_ROWS",
     "MAX_THREADS",
     "MAX_TREES",
@@ -53,9 +54,10 @@ __all__ = [
 ]
 
 type _Data = tuple[Cells, Target]
-type _Progress = Callable[[int], None] | None
+type _Progress = Callable[[int], object] | None
 
 MAX_CLASSES: int
+MAX_COLUMNS: int
 MAX_ROWS: int
 MAX_THREADS: int
 MAX_TREES: int

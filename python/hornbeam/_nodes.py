@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hornbeam._data.columns import Encoding, Level, sort_key
+from hornbeam._data.encoding import Encoding
+from hornbeam._data.values import Level, sort_key
 from hornbeam._fitted import Fitted
 from hornbeam._native import decide
 from hornbeam._types import Array, Nodes

@@ -1,11 +1,15 @@
 """A model's facts, as text for a terminal and as HTML for a notebook."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from html import escape
 from typing import Self
 
 import pandas as pd
 
+from hornbeam._data.headers import is_unnamed
 from hornbeam._fitted import Fitted
+from hornbeam._messages import listing
 
 
 class Text(str):
@@ -59,4 +63,36 @@ def facts_of_data(fitted: Fitted) -> dict[str, str]:
         facts["Repeated rows"] = f"{n_copies}, each held out together with the row that it repeats"
     if n_cases := fitted.records.get("n_cases"):
         facts["Table of counts"] = f"its {n_cases:.0f} cases are held out apart from their rows"
-    return facts
+    if n_empty := fitted.records.get("n_empty_rows"):
+        facts["Empty rows"] = f"{n_empty}, skipped"
+    return facts | _facts_of_columns(fitted)
+
+
+def _facts_of_columns(fitted: Fitted) -> dict[str, str]:
+    """What the fit decided about each column that it did not take as it came."""
+    schema, notes = fitted.schema, defaultdict[str, list[str]](list)
+    for feature, encoding in schema.encodings.items():
+        name = schema.names[feature]
+        if encoding.was_text:
+            notes[f"Text read as {encoding.kind}s"].append(str(name))
+        if encoding.was_empty:
+            notes["Empty columns"].append(str(name))
+        if encoding.gaps:
+            notes["Read as missing"].append(f"{listing(encoding.gaps)} in {name}")
+        if encoding.spellings:
+            notes["Merged spellings"].append(f"{_merges(encoding.spellings)} in {name}")
+    if fitted.class_view and fitted.class_view.spellings:
+        notes["Merged spellings"].append(f"{_merges(fitted.class_view.spellings.items())} in y")
+    used = set(schema.positions)
+    for position, label in enumerate(schema.labels or ()):
+        if is_unnamed(label) and position not in used:
+            notes["Unnamed columns left out"].append(str(label))
+    return {title: shortened(items, "; ") for title, items in notes.items()}
+
+
+def _merges(spellings: Iterable[tuple[str, str]]) -> str:
+    return shortened([f"{text!r} into {level!r}" for text, level in spellings], most=5)
+
+
+def shortened(items: list[str], separator: str = ", ", most: int = 30) -> str:
+    return separator.join(items[:most] + ["..."] * (len(items) > most))

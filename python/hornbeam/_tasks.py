@@ -3,7 +3,7 @@
 List these last among a class's bases: a dataclass takes each default from the first base with it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,9 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from hornbeam._data.classes import POSITIVE
-from hornbeam._data.labels import as_numbers, refuse_mislabelled
+from hornbeam._data.arguments import Arguments
+from hornbeam._data.classes import POSITIVE, ClassView
+from hornbeam._data.labels import as_numbers, refuse_mislabelled, respelled
 from hornbeam._data.training import TrainingSet
 from hornbeam._decision import read_decision
 from hornbeam._docs import setting
@@ -69,12 +70,8 @@ class Classifier(ClassifierMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. `y` and `sample_weight` may name columns of `X`."""
-        truth, weights = self._read_answers(X, y, sample_weight)
-        if truth.isna().any() or isinstance(truth.iloc[0], str) != isinstance(
-            self.classes_[0], str
-        ):
-            raise ValueError("y has missing labels, or labels of another type than at the fit.")
-        return accuracy(truth, self.predict(X), self.classes_, weights)
+        assert self._fitted.class_view is not None
+        return accuracy(self.predict, self._fitted.class_view, Arguments.read(X, y, sample_weight))
 
     @property
     def _fitted(self) -> Fitted:
@@ -99,11 +96,14 @@ class Classifier(ClassifierMixin, Model):
         return fitted.class_view.labels[decide(proba, rule)]
 
 
-def accuracy(truth: pd.Series[Any], predicted: Array, classes: Array, weights: Any) -> float:
-    labels, known = truth.drop_duplicates().tolist(), pd.Series(classes).tolist()
-    refuse_mislabelled(labels, known, "classes", len(truth))
-    is_right = truth.to_numpy(dtype=object) == pd.Series(predicted).to_numpy(dtype=object)
-    return float(np.average(is_right, weights=weights))
+def accuracy(predict: Callable[[Any], Array], view: ClassView, given: Arguments) -> float:
+    given = given.without_empty_rows()
+    truth, known = respelled(given.y_series, view.spellings), pd.Series(view.labels).tolist()
+    if truth.isna().any() or isinstance(truth.iloc[0], str) != isinstance(known[0], str):
+        raise ValueError("y has missing labels, or labels of another type than at the fit.")
+    refuse_mislabelled(truth.drop_duplicates().tolist(), known, "classes", len(truth))
+    predicted = pd.Series(predict(given.table)).to_numpy(dtype=object)
+    return float(np.average(truth.to_numpy(dtype=object) == predicted, weights=given.weights))
 
 
 class Regressor(RegressorMixin, Model):
@@ -113,5 +113,6 @@ class Regressor(RegressorMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². `y` and `sample_weight` may name columns of `X`."""
-        truth, weights = self._read_answers(X, y, sample_weight)
-        return float(r2_score(as_numbers("y", truth), self.predict(X), sample_weight=weights))
+        given = Arguments.read(X, y, sample_weight).without_empty_rows()
+        truth, predicted = as_numbers("y", given.y), self.predict(given.table)
+        return float(r2_score(truth, predicted, sample_weight=given.weights))

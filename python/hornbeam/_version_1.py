@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._data.classes import ClassView
+from hornbeam._data.version_1 import migrate_encoding
 from hornbeam._decision import read_decision, settings_for
 from hornbeam._files import native_bytes, native_model
 from hornbeam._fitted import Fitted
@@ -40,6 +41,8 @@ def migrate_baseline(model: Any) -> None:
     """The baseline has no file, and was pickled with the rule of its fit."""
     model._class_view, rule = ClassView.of(model.classes_), model.__dict__.pop("_decision")
     _restore_decision(model, rule, model._class_view)
+    encodings = {f: migrate_encoding(**vars(old)) for f, old in model._schema.encodings.items()}
+    model._schema = replace(model._schema, encodings=encodings)
 
 
 def _symmetric_residuals(fitted: Fitted, row_records: dict[str, Any]) -> Residuals | None:

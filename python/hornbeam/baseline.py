@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hornbeam import _version_1
-from hornbeam._data.arguments import read_column
+from hornbeam._data.arguments import Arguments
 from hornbeam._data.cells import as_matrix
 from hornbeam._data.table import as_table
 from hornbeam._data.training import read_training_set
@@ -96,8 +96,8 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. `y` may name a column of `X`."""
-        truth = read_column(as_table(X), "y", y)
-        return accuracy(truth, self.predict(X), self.classes_, sample_weight)
+        check_is_fitted(self)
+        return accuracy(self.predict, self._class_view, Arguments.read(X, y, sample_weight))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]

@@ -6,7 +6,8 @@ use pythonize::depythonize;
 
 use super::arrays::{Cells, Output, TargetArrays, Vector, copy, matrix};
 use super::model::{PyModel, Query};
-use super::runner::run;
+use super::pools::Workload;
+use super::runner::run_watched;
 use crate::boost::{
     self, BoostJob, Booster, CustomLoss, Derivatives, Judge, LossChange, Rows, Run,
 };
@@ -57,7 +58,7 @@ enum JudgeDict<'py> {
 
 /// A booster in the making.
 #[pyclass(name = "Run", module = "hornbeam._native")]
-pub struct PyRun(Run);
+pub struct PyRun(Run, Workload);
 
 #[pymethods]
 impl PyRun {
@@ -69,6 +70,7 @@ impl PyRun {
         n_jobs: Option<isize>,
     ) -> PyResult<Self> {
         let kinds: Vec<FeatureKind> = depythonize(&job.kinds)?;
+        let workload = if job.shared.is_some() { Workload::DistributedFit } else { Workload::Fit };
         let (cells, target, offsets) = job.training;
         let table = cells.table(&kinds)?;
         let (held_cells, held) =
@@ -95,7 +97,8 @@ impl PyRun {
                 .map(|(table, (add, rest))| (peers(&add), rows(table, rest))),
             earlier: earlier.map(PyModel::booster).transpose()?,
         };
-        run(py, n_jobs, None, |control| Run::new(job, control)).map(Self)
+        let run = run_watched(py, (n_jobs, workload), None, |control| Run::new(job, control))?;
+        Ok(Self(run, workload))
     }
 
     fn model(&self, n_rounds: usize) -> PyResult<PyModel> {
@@ -116,9 +119,11 @@ pub fn advance<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Vector<'py, f64>, usize)> {
     let (py, schedule) = (schedule.py(), depythonize(schedule)?);
+    let workload = runs.first().map_or(Workload::Fit, |run| run.1);
     let mut runs: Vec<&mut Run> = runs.iter_mut().map(|run| &mut run.0).collect();
-    let history =
-        run(py, n_jobs, progress.as_ref(), |control| boost::boost(&mut runs, schedule, control))?;
+    let history = run_watched(py, (n_jobs, workload), progress.as_ref(), |control| {
+        boost::boost(&mut runs, schedule, control)
+    })?;
     Ok((PyArray1::from_vec(py, history.records.into_flattened()), history.best_rounds))
 }
 

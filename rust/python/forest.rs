@@ -8,7 +8,8 @@ use pythonize::{depythonize, pythonize};
 
 use super::arrays::{Cells, Output, TargetArrays, copy, matrix};
 use super::model::{PyModel, Query, SLOW};
-use super::runner::run;
+use super::pools::Workload;
+use super::runner::{run, run_watched};
 use crate::data::{FeatureKind, Labels, Table, Target};
 use crate::forest::{self, AdaBoost, Forest, Job};
 use crate::inspect;
@@ -78,7 +79,7 @@ pub fn fit_forest(
     let (kinds, job) = job.read()?;
     let (table, earlier) = (cells.table(&kinds)?, earlier.map(PyModel::forest).transpose()?);
     let fit = |control: &Control| Forest::fit(&table, job, earlier, control);
-    run(py, n_jobs, progress.as_ref(), fit).map(Into::into)
+    run_watched(py, (n_jobs, Workload::Fit), progress.as_ref(), fit).map(Into::into)
 }
 
 #[pyfunction]
@@ -92,7 +93,8 @@ pub fn fit_adaboost(
     let ((kinds, job), adaboost) = (job.read()?, depythonize::<AdaBoost>(settings)?);
     let table = cells.table(&kinds)?;
     let fit = |control: &Control| adaboost.fit(&table, job, control);
-    let (forest, errors) = run(settings.py(), n_jobs, progress.as_ref(), fit)?;
+    let (forest, errors) =
+        run_watched(settings.py(), (n_jobs, Workload::Fit), progress.as_ref(), fit)?;
     Ok((forest.into(), errors))
 }
 
@@ -154,7 +156,7 @@ pub fn oob_quantile_ranks<'py>(
     n_jobs: Option<isize>,
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
-    let ranks = run(py, n_jobs, None, |control| forest.oob_quantile_ranks(tail, control))?;
+    let ranks = run(py, n_jobs, |control| forest.oob_quantile_ranks(tail, control))?;
     matrix(py, ranks, forest::RANK_COLUMNS)
 }
 
@@ -211,7 +213,7 @@ fn run_on<T: Send>(
     let (cells, target) = data.unzip();
     let table = cells.as_ref().map(|cells| cells.table(forest.trees().kinds())).transpose()?;
     let target: Option<Target> = target.map(Into::into);
-    run(py, n_jobs, None, |control| work(table.as_ref().zip(target.as_ref()), control))
+    run(py, n_jobs, |control| work(table.as_ref().zip(target.as_ref()), control))
 }
 
 /// The first tree's subtrees, and its risk at the root.
@@ -232,7 +234,7 @@ pub fn held_out_losses<'py>(
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
     let (table, target): (_, Target) = (data.0.table(forest.trees().kinds())?, data.1.into());
-    let losses = run(py, n_jobs, None, |control| {
+    let losses = run(py, n_jobs, |control| {
         target.validate(table.n_rows())?;
         let leaf_ids = forest.trees().apply(&table, 0..1, control)?;
         Ok(forest.pruning(0)?.held_out_losses(&leaf_ids, &target, &cps))
@@ -269,7 +271,7 @@ pub fn proximity<'py>(
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
     let table = cells.table(forest.trees().kinds())?;
-    let shares = run(py, n_jobs, None, |control| {
+    let shares = run(py, n_jobs, |control| {
         let bags = oob.then(|| forest.bags_of((&table, None), "out-of-bag proximity", control));
         inspect::proximity(forest.trees(), &table, bags.transpose()?.as_ref(), control)
     })?;

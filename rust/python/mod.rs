@@ -6,6 +6,7 @@ mod files;
 mod forest;
 mod model;
 mod nodes;
+mod pools;
 mod runner;
 mod tables;
 
@@ -28,7 +29,7 @@ impl From<Error> for PyErr {
     }
 }
 
-#[pymodule(name = "_native", module = "hornbeam")]
+#[pymodule(name = "_native", module = "hornbeam", gil_used = false)]
 mod native {
     use numpy::{PyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
@@ -52,6 +53,8 @@ mod native {
     #[pymodule_export]
     const MAX_CLASSES: usize = limits::MAX_CLASSES;
     #[pymodule_export]
+    const MAX_COLUMNS: usize = limits::MAX_FEATURES;
+    #[pymodule_export]
     const MAX_ROWS: usize = limits::MAX_ROWS;
     #[pymodule_export]
     const MAX_THREADS: usize = limits::MAX_THREADS;
@@ -60,6 +63,12 @@ mod native {
 
     #[pymodule_export]
     const SIGN_SETS: usize = crate::forest::SIGN_SETS;
+
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        std::sync::LazyLock::force(&super::pools::THREAD_LIMIT);
+        Ok(())
+    }
 
     /// The class that `decision` picks for each row of `proba`.
     #[pyfunction]

@@ -151,7 +151,7 @@ impl PyModel {
         n_jobs: Option<isize>,
         compute: impl FnOnce(&Control) -> Result<Vec<T>> + Send,
     ) -> Output<'py, T> {
-        let values = run(py, n_jobs, None, compute)?;
+        let values = run(py, n_jobs, compute)?;
         let width = values.len() / self.n_trees();
         matrix(py, values, width)
     }

@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 
+use super::pools::{Workload, pool};
 use crate::error::{Error, Result};
-use crate::parallel::{Control, pool, threads_for};
+use crate::parallel::Control;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs `work` on a pool sized by `n_jobs`. Meanwhile the calling thread handles signals, and tells
 /// `progress` the number of steps done. An exception from either stops the work.
-pub fn run<T: Send>(
+pub fn run_watched<T: Send>(
     py: Python,
-    n_jobs: Option<isize>,
+    (n_jobs, workload): (Option<isize>, Workload),
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
@@ -22,8 +23,8 @@ pub fn run<T: Send>(
     if rayon::current_thread_index().is_some() {
         return Ok(py.detach(|| work(&Control::default()))?);
     }
-    // Taken under the GIL, so that no fork can happen while the pool's lock is held.
-    let pool = pool(threads_for(n_jobs))?;
+    // Python forks only while no other thread is attached, and so never under the pools' lock.
+    let pool = pool(n_jobs, workload)?;
     let control = &Control::default();
     let poll = |py: Python| -> PyResult<()> {
         py.check_signals()?;
@@ -47,6 +48,15 @@ pub fn run<T: Send>(
     })
 }
 
+/// Runs a query of a fitted model, as [`run_watched`] does.
+pub fn run<T: Send>(
+    py: Python,
+    n_jobs: Option<isize>,
+    work: impl FnOnce(&Control) -> Result<T> + Send,
+) -> PyResult<T> {
+    run_watched(py, (n_jobs, Workload::Query), None, work)
+}
+
 /// As [`run`], but on the calling thread if its `nanoseconds` are too few to wake a pool for.
 pub fn run_sized<T: Send>(
     py: Python,
@@ -59,6 +69,6 @@ pub fn run_sized<T: Send>(
     if nanoseconds < MIN_FOR_POOL {
         Ok(py.detach(|| work(&Control::default()))?)
     } else {
-        run(py, n_jobs, None, work)
+        run(py, n_jobs, work)
     }
 }

@@ -55,6 +55,6 @@ def interaction_groups(interaction_cst: Any, schema: Schema) -> list[list[int]]:
     given = list(interaction_cst) if isinstance(interaction_cst, Iterable) else [None]
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in given):
         raise TypeError("interaction_cst must be a list of lists of columns, such as [['a', 'b']].")
-    groups = [schema.features_named("interaction_cst", group) for group in given]
+    groups = schema.feature_groups("interaction_cst", given)
     rest = sorted(set(features).difference(*groups))
     return [*groups, rest] if rest else groups

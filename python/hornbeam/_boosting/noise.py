@@ -12,7 +12,6 @@ from hornbeam._boosting import drift
 from hornbeam._boosting.choice import HeldOut
 from hornbeam._boosting.rounds import Trainer, held_out_outputs
 from hornbeam._data.cells import Columns, with_columns
-from hornbeam._data.columns import factor
 from hornbeam._data.dates import date_columns, last_dates
 from hornbeam._data.schema import Schema
 from hornbeam._data.training import TrainingSet
@@ -81,7 +80,9 @@ def _extended(schema: Schema) -> Schema:
     """With the prediction as a last feature, since it is the best clue to the noise. Each factor
     gets one more level, which has the code of those that the booster never saw."""
     encodings = {
-        feature: factor((*coding.levels, math.nan), False) if coding.kind == "factor" else coding
+        feature: coding.with_levels((*coding.levels, math.nan))
+        if coding.kind == "factor"
+        else coding
         for feature, coding in schema.encodings.items()
     }
     return replace(schema, positions=[*schema.positions, schema.n_columns], encodings=encodings)

@@ -1,6 +1,6 @@
 """How a classifier's classes are shown: their order, and which of two is the positive one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ class ClassView:
     """Whether that order is an ordered category's, and so says which class is the higher."""
     named_positive: Any = None
     """The user's `positive`."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The label that each other spelling in the training rows was merged into."""
 
     @classmethod
     def of(cls, labels: Array, dtype: object = None, positive: Any = None) -> Self:

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hornbeam._checks import is_number
-from hornbeam._data.text import find_respellings
+from hornbeam._data.spellings import doubtful_spellings, group_spellings, merged_spellings
+from hornbeam._data.text import are_gaps, is_gap_mark, tidied
 from hornbeam._messages import count_of, listing
 from hornbeam._native import MAX_CLASSES
 from hornbeam._types import Array, Floats
@@ -28,10 +29,10 @@ def as_numbers(name: str, values: Values) -> Floats:
         converted = pd.to_numeric(values, errors="coerce")
         if converted.dtype.kind == "c":
             raise ValueError(f"Complex data not supported: take the real part of {name}.")
-        if (is_odd := converted.isna() & values.notna()).any():
-            odd = listing(values[is_odd].astype(str).unique())
+        unread = tidied(values[converted.isna() & values.notna()].astype(str).unique())
+        if len(odd := unread[~are_gaps(unread)]):
             advice = "Convert it, or use a classifier." if name == "y" else "Convert it."
-            raise ValueError(f"{name} must hold real numbers, but holds {odd}. {advice}")
+            raise ValueError(f"{name} must hold real numbers, but holds {listing(odd)}. {advice}")
         values = converted
     if isinstance(values, pd.Series):
         numbers = values.to_numpy(dtype=float, na_value=np.nan, copy=True)
@@ -41,12 +42,15 @@ def as_numbers(name: str, values: Values) -> Floats:
     return numbers
 
 
-def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array]:
-    """Each row's class, and the sorted labels in the `dtype` that the user's y had."""
-    is_declared = isinstance(y.dtype, pd.CategoricalDtype)
+def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array, dict[str, str]]:
+    """Each row's class, the sorted labels in the `dtype` that the user's y had, and the label
+    that each other spelling was merged into."""
+    is_declared, spellings = isinstance(y.dtype, pd.CategoricalDtype), dict[str, str]()
     try:
         codes, distinct = pd.factorize(y)
         labels = np.asarray(distinct)
+        if labels.dtype == object and not is_declared and len(labels) <= MAX_CLASSES:
+            codes, labels, spellings = _without_respellings(codes, labels)
         order = np.argsort(labels)
     except TypeError as error:
         types = listing(sorted({type(label).__name__ for label in y}))
@@ -54,7 +58,7 @@ def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array]:
             f"The labels in y cannot be put in order; their types are {types}. "
             "Convert them to one plain type, with y.astype(str) for instance."
         ) from error
-    if isinstance(dtype, np.dtype):
+    if isinstance(dtype, np.dtype) and dtype.kind != "T" and dtype != np.longdouble:
         labels = labels.astype(dtype)
 
     is_infinite = [is_number(label) and np.isinf(label) for label in labels[: MAX_CLASSES + 1]]
@@ -66,7 +70,32 @@ def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array]:
         raise ValueError(f"y has {len(labels)} classes; the limit is {MAX_CLASSES}.")
     if odd := [label for label in labels if not isinstance(label, _LABEL_TYPES)]:
         raise TypeError(f"y holds labels such as {listing(odd)}; convert them to text or numbers.")
-    return np.argsort(order).astype(np.uint16)[codes], labels[order]
+    return np.argsort(order).astype(np.uint16)[codes], labels[order], spellings
+
+
+def _without_respellings(codes: Array, labels: Array) -> tuple[Array, Array, dict[str, str]]:
+    """A blank or a "?" is a missing label. A dash may well be a class, as beside "+"."""
+    texts = [label for label in labels if isinstance(label, str)]
+    gaps = {
+        t for t in texts if t and is_gap_mark(t.strip()) and t.strip()[:1] not in ("-", "_", ".")
+    }
+    groups = group_spellings(text for text in texts if text not in gaps)
+    if doubtful := doubtful_spellings(groups):
+        raise ValueError(
+            f"y has labels that differ only in spaces or case: {listing(doubtful)}. Clean it, or "
+            "use y.astype('category') if they really differ."
+        )
+    spellings = merged_spellings(groups, labels.tolist(), np.bincount(codes + 1)[1:])
+    if not (spellings or gaps):
+        return codes, labels, spellings
+    kept = [None if label in gaps else spellings.get(label, label) for label in labels]
+    new_codes, labels = pd.factorize(np.array(kept, dtype=object))
+    return np.append(new_codes, -1)[codes], labels, spellings
+
+
+def respelled(y: pd.Series[Any], spellings: Mapping[str, str]) -> pd.Series[Any]:
+    """With the spellings that a fit merged replaced by their classes."""
+    return y.astype(object).replace(spellings) if spellings else y
 
 
 def as_known_classes(name: str, y: pd.Series[Any], classes: Array) -> NDArray[np.uint16]:
@@ -96,11 +125,6 @@ def _refuse_unlikely_classes(labels: Array, n_rows: int) -> None:
             f"y has {len(labels)} classes in {n_rows} rows, so it looks like an id or a "
             f"continuous target. {remedy}"
         )
-    if clash := find_respellings(first):
-        raise ValueError(
-            f"y has labels that differ only in spaces or case: {listing(clash)}. Clean it, or use "
-            "y.astype('category') if they really differ."
-        )
 
 
 def class_indices(setting: str, labels: Iterable[Any], classes: Array) -> list[int]:
@@ -123,14 +147,14 @@ def refuse_mislabelled(labels: list[Any], known: list[Any], what: str, n_rows: i
     all count as errors. One that is merely unknown may be a rare class that a fold lacked."""
     known_set, stripped = set(known), {_stripped(label) for label in known}
     unknown = [label for label in labels if label not in known_set]
-    respelled = [label for label in unknown if _stripped(label) in stripped]
+    slips = [label for label in unknown if _stripped(label) in stripped]
     if len(unknown) == len(labels):
         # Case can tell classes apart, so it counts as a slip only where no label matches.
         folded = {text.casefold() for text in stripped}
         is_foreign = len(labels) > 1 and n_rows >= _ROWS_TO_MEET_A_KNOWN_LABEL
-        respelled = [x for x in unknown if is_foreign or _stripped(x).casefold() in folded]
-    if respelled:
-        raise ValueError(f"y names {listing(respelled)}, but the {what} are {listing(known, 10)}.")
+        slips = [x for x in unknown if is_foreign or _stripped(x).casefold() in folded]
+    if slips:
+        raise ValueError(f"y names {listing(slips)}, but the {what} are {listing(known, 10)}.")
 
 
 def _stripped(label: Any) -> str:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from hornbeam import _native
-from hornbeam._data.columns import NewLevelWarning
-from hornbeam._data.schema import Schema, cells_of
+from hornbeam._data.blocks import cells_of
+from hornbeam._data.encoding import NewLevelWarning
+from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table
 from hornbeam._messages import listing, warn
 from hornbeam._types import Array, Cells

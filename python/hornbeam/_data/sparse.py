@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csc_array
 
+from hornbeam._data.values import LARGEST_EXACT_INTEGER, refuse_merged_integers
 from hornbeam._types import Floats
 
 
@@ -16,6 +18,8 @@ class Sparse:
             raise ValueError("Complex data not supported: a sparse X must be a real 2-D matrix.")
         if matrix.shape[0] >= 2**31:
             raise ValueError(f"A sparse X must have fewer than 2**31 rows, not {matrix.shape[0]}.")
+        if matrix.dtype.kind in "iu" and matrix.dtype.itemsize == 8:
+            _refuse_merged_cells(matrix.tocoo())
         self.csc = csc_array(matrix, dtype=np.float64, copy=True)
         self.csc.sum_duplicates()
         self.csc.eliminate_zeros()
@@ -36,3 +40,9 @@ class Sparse:
         cells = np.zeros(self.n_rows)
         cells[self.rows[entries]] = self.values[entries]
         return cells
+
+
+def _refuse_merged_cells(cells: Any) -> None:
+    is_long = abs(cells.data.astype(float)) >= LARGEST_EXACT_INTEGER
+    for column, values in pd.Series(cells.data[is_long]).groupby(cells.col[is_long]):
+        refuse_merged_integers(column, values.unique())

@@ -1,5 +1,6 @@
 """Accepting whatever the user passes as X."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from scipy.sparse import issparse
 
 from hornbeam._data.frames import as_pandas
 from hornbeam._data.sparse import Sparse
+from hornbeam._data.values import LARGEST_EXACT_INTEGER
 from hornbeam._messages import listing
+from hornbeam._native import MAX_COLUMNS
 from hornbeam._types import Array
 
 type Table = pd.DataFrame | Array | Sparse
@@ -18,6 +21,9 @@ _NATIVE_DTYPES = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "u1")))
 
 def as_table(X: Any) -> Table:
     """X as a frame with distinct column names, or as a matrix. It is not copied if it is one."""
+    match X.shape if isinstance(X, np.ndarray) or issparse(X) else None:
+        case (_, int(n_columns)) if n_columns > MAX_COLUMNS:
+            raise ValueError(f"X has {n_columns} columns; the limit is {MAX_COLUMNS}.")
     if type(X) is np.ndarray and X.ndim == 2:
         return X
     if issparse(X) or isinstance(X, Sparse):
@@ -50,15 +56,28 @@ def _as_array(X: Any) -> Array:
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
 
 
+def labels_of(table: Table) -> list[Hashable] | None:
+    return list(table.columns.tolist()) if isinstance(table, pd.DataFrame) else None
+
+
 def column_at(table: Table, position: int) -> pd.Series[Any]:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]
-    return pd.Series(table.column(position) if isinstance(table, Sparse) else table[:, position])
+    if isinstance(table, Sparse):
+        return pd.Series(table.column(position))
+    return pd.Series(table[:, position], dtype=object if table.dtype.kind == "T" else None)
 
 
 def is_numeric(dtype: object) -> bool:
     """Whether this is one of NumPy's own types for real numbers or booleans."""
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def has_long_integers(values: Array) -> bool:
+    """Whether some may round to the same float."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
+        return False
+    return max(int(values.max()), -int(values.min())) > LARGEST_EXACT_INTEGER
 
 
 def as_native(matrix: Array) -> Array:

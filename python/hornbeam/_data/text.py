@@ -1,81 +1,66 @@
-"""Recognising text that is not the factor it would be taken for."""
+"""Reading text as numbers, dates or durations. pandas converts; what it cannot read is NaN."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
-from hornbeam._messages import listing
-from hornbeam._types import Array
+from hornbeam._types import Array, Floats
 
-_PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(
-    r"[\s(]* [-+\u2212]? \s* [$€£¥₹]? \s* -? [.,]? \d [\d.,'\u2019\s]*"
-    r"(e[-+]?\d+)? \s* [%$€£¥₹]? -? [\s)]*",
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+
+# pandas would also guess at 03/04/2021, so it gets only the dates that have one reading.
+CLEAR_DATE = re.compile(
+    rf"""\d{{4}}([-/.]\d\d?){{2}}                            # 2021-03-01
+    | ((19|20)\d\d[-/]\d\d | \d\d?[-/](19|20)\d\d)$      # 2021-03 or 03/2021
+    | (?=.*\d{{4}}) .* {MONTH}                           # 1 March 2021""",
     re.IGNORECASE | re.VERBOSE,
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? \s?([ap]m)? \s?(z|utc|gmt|[-+]\d\d:?\d*)?"
-_DATE = re.compile(
-    rf"""\s* ( ([a-z]{{3,9}},?\s)?
-        ( \d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}} | (19|20)\d\d[-/](0\d|1[0-2])
-        | (\d\d?(st|nd|rd|th|\.)?[-\s/]?)? {_MONTH} [-\s/,]* \d{{2,4}}
-        | {_MONTH} \s \d\d?(st|nd|rd|th)?,? \s \d{{4}} )
-        ([\sT,]+{_CLOCK})?
-    | {_CLOCK} ) \s*""",
-    re.IGNORECASE | re.VERBOSE,
+
+# What read_csv takes for missing, but only if no spaces surround it.
+PANDAS_GAPS = frozenset({"NA", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+_GAP_SIGNS = "?-\u2013\u2014._"
+_GAP_ABBREVIATIONS = frozenset({"n/a", "n.a.", "n.a", "\\n"})
+_GAP_WORDS = frozenset({"na", "nan", "nat", "null", "missing", "unknown", "not available"})
+_SPREADSHEET_ERRORS = frozenset(
+    {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
 )
-_LONGEST_DISGUISE = 60
-_VALUES_TO_INSPECT = 2000
+_RESPELLINGS = {"true": "1", "false": "0"}
 
 
-def refuse_disguised(column: object, values: Sequence[object], counts: Array) -> None:
-    """Raise if most of a text column's rows, or of its distinct `values`, are numbers or dates."""
-    step = -(-len(values) // _VALUES_TO_INSPECT)
-    texts = [str(value)[:_LONGEST_DISGUISE] for value in values[::step]]
-    for what, pattern, converter in (
-        ("dates", _DATE, "pandas.to_datetime"),
-        (
-            "numbers",
-            _DRESSED_NUMBER,
-            "pandas.to_numeric, or read_csv's decimal, thousands and na_values",
-        ),
-    ):
-        matches = np.array([pattern.fullmatch(text) is not None for text in texts])
-        if max(matches.mean(), np.average(matches, weights=counts[::step])) > 0.5:
-            clean = _PLAIN_NUMBER if what == "numbers" else pattern
-            odd = [v for v in values if not clean.fullmatch(str(v)[:_LONGEST_DISGUISE])]
-            raise ValueError(
-                f"Column {column!r} holds mostly {what}, but as text, with values such as "
-                f"{listing(odd or values)}. Convert it (with {converter}), or list it in "
-                "categorical_features if it is a factor."
-            )
+def tidied(values: Iterable[object]) -> Array:
+    """Each value as text, with single spaces and none at its ends."""
+    return np.array([" ".join(str(value).split()) for value in values], dtype=object)
 
 
-def spelling_key(text: str) -> str:
-    """What is left of a level without its padding and case."""
-    return " ".join(text.split()).casefold()
+def is_gap_mark(text: str) -> bool:
+    """Whether tidied text is a sign for a missing value, rather than a word."""
+    folded = text.casefold()
+    is_sign = not text.strip(_GAP_SIGNS)
+    return is_sign or folded in _GAP_ABBREVIATIONS or folded in _SPREADSHEET_ERRORS
 
 
-def find_respellings(values: Iterable[object]) -> list[str]:
-    """The first two texts that differ only in padding or case, if there are any."""
-    seen: dict[str, str] = {}
-    for value in values:
-        if (
-            isinstance(value, str)
-            and (first := seen.setdefault(spelling_key(value), value)) != value
-        ):
-            return [first, value]
-    return []
+def are_gaps(texts: Array) -> Array:
+    """Which tidied texts stand for a missing value among numbers or dates."""
+    return np.array(
+        [is_gap_mark(t) or t in PANDAS_GAPS or t.casefold() in _GAP_WORDS for t in texts], bool
+    )
 
 
-def misreading(labels: Sequence[object], wanted: Iterable[object]) -> str:
-    """Advice for a frame that lacks `wanted` columns, if its labels show how it was misread."""
-    texts = [str(label) for label in labels]
-    if near := [t for t in texts for name in wanted if spelling_key(t) == spelling_key(str(name))]:
-        return f" {listing(near)} differs only in spaces or case; rename it."
-    if len(texts) <= 2 and any(re.search(r"[;\t|]", text) for text in texts):
-        return " The file seems to have another separator; pass sep= (and decimal=) to read_csv."
-    if len(texts) == 1 or sum(text.startswith("Unnamed: ") for text in texts) > len(texts) / 2:
-        return " The file may have a title above its header; pass skiprows= to read_csv."
-    return ""
+def to_numbers(texts: Array) -> Floats:
+    plain = [_RESPELLINGS.get(text.casefold(), text.replace("\u2212", "-")) for text in texts]
+    return np.asarray(pd.to_numeric(np.array(plain, dtype=object), errors="coerce"), dtype=float)
+
+
+def to_dates(texts: Array) -> pd.Series[pd.Timestamp]:
+    clear = pd.Series([text if CLEAR_DATE.match(text) else None for text in texts], dtype=object)
+    return pd.to_datetime(clear, format="mixed", utc=True, errors="coerce")
+
+
+def to_durations(texts: Array) -> pd.Series[pd.Timedelta]:
+    """A time of day is the time since midnight."""
+    clocks = pd.Series([text if ":" in text else None for text in texts], dtype="str")
+    moments = pd.to_datetime("1970-01-01 " + clocks, format="mixed", utc=True, errors="coerce")
+    spans = pd.to_timedelta(clocks.where(moments.isna()), errors="coerce")
+    return spans.where(moments.isna(), moments - pd.Timestamp("1970-01-01", tz="UTC"))

@@ -1,6 +1,6 @@
 """Everything that `fit` is given, checked and lined up row by row."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,16 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hornbeam import _checks
-from hornbeam._data.arguments import read_column, read_values, read_weights, without_named
+from hornbeam._data.arguments import Arguments
 from hornbeam._data.cells import Columns, take_rows, with_columns
 from hornbeam._data.classes import ClassView
-from hornbeam._data.columns import factor
-from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class
+from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, by_class, respelled
+from hornbeam._data.leaks import warn_of_leak
 from hornbeam._data.missing import gaps_in_table
 from hornbeam._data.repeats import Repeats, find_repeats
 from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table, as_table
-from hornbeam._messages import count_of, warn
+from hornbeam._messages import count_of
 from hornbeam._types import Array, Cells, Floats, Target
 
 
@@ -46,6 +46,8 @@ class TrainingSet:
     """The name of the column that held the weights, if one did."""
     dropped_gaps: list[int] = field(default_factory=list)
     """The features that are missing in some row of zero weight."""
+    n_empty_rows: int = 0
+    """Those among the rows given in which every cell was empty."""
     repeats: Repeats = field(default_factory=Repeats)
     """Set by `with_repeats`. Any `cases` are already expanded."""
 
@@ -130,7 +132,7 @@ class TrainingSet:
                 indices = [np.nan_to_num(part[feature], nan=-1).astype(int) for part in columns]
                 seen = pd.unique(indices[0][indices[0] >= 0])
                 levels = tuple(encoding.levels[index] for index in seen)
-                encodings[feature] = factor(levels, encoding.refuses_respellings)
+                encodings[feature] = encoding.with_levels(levels)
                 renumbering = np.full(len(encoding.levels) + 1, encodings[feature].new_code)
                 renumbering[-1] = np.nan
                 renumbering[seen] = np.arange(len(seen))
@@ -188,44 +190,46 @@ def read_training_set(
 ) -> TrainingSet:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    given = as_table(X)
-    table = without_named(given, [y, sample_weight, groups])
-    for count, what in zip(table.shape, ("sample(s)", "feature(s)"), strict=True):
-        if count == 0:
-            raise ValueError(
-                f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required."
-            )
-
-    labels = read_values(given, "y", y)
+    _refuse_empty(X := as_table(X))
+    given = Arguments.read(X, y, sample_weight, groups)
+    _refuse_empty(table := given.features)
     target: Array
     if is_classification:
-        target, classes = as_classes(labels, y.dtype if isinstance(y, np.ndarray) else None)
+        dtype = y.dtype if isinstance(y, np.ndarray) else None
+        target, classes, spellings = as_classes(given.y, dtype)
+        view = replace(ClassView.of(classes, given.y.dtype, positive), spellings=spellings)
     else:
-        target, classes = as_numbers("y", labels), None
-    weights = read_weights(given, sample_weight)
-    kept = _weighty_rows(weights, class_weight, target, classes)
-    weightless = None if kept.all() else table[~kept]
-    if weightless is not None:
-        table, weights = table[kept], weights[kept]
-    schema, cells = Schema.learn(table, features, categorical_features, sides)
-    if isinstance(labels, pd.Series):
-        _warn_of_leak(given, labels, schema)
+        target, classes, view = as_numbers("y", given.y), None, None
+    kept = _weighty_rows(given.weights, class_weight, target, classes)
+    rows, left_out = (table, None) if kept.all() else (table[kept], table[~kept])
+    schema, cells = Schema.learn(rows, features, categorical_features, sides, left_out)
+    warn_of_leak(rows, given.y if left_out is None else given.y[kept], schema)
+    is_weightless = ~kept if given.is_empty is None else ~(kept | given.is_empty)
     return TrainingSet(
         schema=schema,
         cells=cells,
         y=target[kept],
         classes=classes,
-        sample_weights=weights,
+        sample_weights=given.weights if left_out is None else given.weights[kept],
         class_weight=class_weight,
-        offsets=schema.offsets(table, may_be_unexposed=False),
+        offsets=schema.offsets(rows, may_be_unexposed=False),
         kept=kept,
         given_y=target,
-        given_groups=None if groups is None else read_column(given, "groups", groups).to_numpy(),
-        class_view=None if classes is None else ClassView.of(classes, labels.dtype, positive),
-        index=given.index if isinstance(given, pd.DataFrame) else None,
+        given_groups=given.groups,
+        class_view=view,
+        index=table.index if isinstance(table, pd.DataFrame) else None,
         weight_column=sample_weight if isinstance(sample_weight, str) else None,
-        dropped_gaps=[] if weightless is None else gaps_in_table(weightless, schema),
+        dropped_gaps=gaps_in_table(table[is_weightless], schema) if is_weightless.any() else [],
+        n_empty_rows=0 if given.is_empty is None else int(given.is_empty.sum()),
     )
+
+
+def _refuse_empty(table: Table) -> None:
+    for count, what in zip(table.shape, ("sample(s)", "feature(s)"), strict=True):
+        if count == 0:
+            raise ValueError(
+                f"X has 0 {what} (shape={table.shape}) while a minimum of 1 is required."
+            )
 
 
 def read_labelled_rows(
@@ -241,28 +245,27 @@ def read_labelled_rows(
     table, classes = as_table(X), class_view.labels if class_view else None
     if y is None or len(table) == 0:
         raise ValueError(f"X{suffix} needs at least one row, and y{suffix} beside it.")
-    labels = read_column(table, f"y{suffix}", y)
+    given = Arguments.read(table, y, sample_weight, suffix=suffix)
     target: Array
-    if classes is None:
-        target = as_numbers(f"y{suffix}", labels)
+    if class_view is None:
+        target = as_numbers(f"y{suffix}", given.y)
     else:
-        target = as_known_classes(f"y{suffix}", labels, classes)
-    weights = read_weights(table, sample_weight, f"sample_weight{suffix}")
-    kept = _weighty_rows(weights, class_weight, target, classes)
+        labels = respelled(given.y_series, class_view.spellings)
+        target = as_known_classes(f"y{suffix}", labels, class_view.labels)
+    kept = _weighty_rows(given.weights, class_weight, target, classes)
     table = table if kept.all() else table[kept]
-    cells, offsets = schema.encode(table, "the model"), schema.offsets(table, False)
     return TrainingSet(
-        schema,
-        cells,
-        target[kept],
-        classes,
-        weights[kept],
-        class_weight,
-        offsets,
-        kept,
-        target,
-        None,
-        class_view,
+        schema=schema,
+        cells=schema.encode(table, "the model"),
+        y=target[kept],
+        classes=classes,
+        sample_weights=given.weights[kept],
+        class_weight=class_weight,
+        offsets=schema.offsets(table, may_be_unexposed=False),
+        kept=kept,
+        given_y=target,
+        given_groups=None,
+        class_view=class_view,
     )
 
 
@@ -300,13 +303,3 @@ def _number_groups(labels: Array) -> NDArray[np.uint32]:
     if n_missing := int((codes < 0).sum()):
         raise ValueError(f"groups is missing in {count_of(n_missing, 'row')}. Give each a group.")
     return codes.astype(np.uint32)
-
-
-def _warn_of_leak(table: Table, y: pd.Series[Any], schema: Schema) -> None:
-    name: Hashable = y.name
-    is_feature = isinstance(name, str) and schema.labels is not None and name in schema.names
-    if is_feature and isinstance(table, pd.DataFrame) and table[name].equals(y):
-        warn(
-            f"The target {name!r} is also a feature, so the model will only copy it. "
-            f"Use fit(X, {name!r}), which takes it out of X."
-        )

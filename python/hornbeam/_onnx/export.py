@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._data.columns import Encoding
+from hornbeam._data.encoding import Encoding
 from hornbeam._data.schema import Schema
 from hornbeam._decision import costs_of
 from hornbeam._fitted import Fitted

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam._data.arguments import read_column, read_weights, without_named
-from hornbeam._data.schema import select
-from hornbeam._data.table import as_table, column_at
+from hornbeam._data.arguments import Arguments
+from hornbeam._data.headers import select
+from hornbeam._data.table import column_at
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._extras import require
 from hornbeam._model import Model
@@ -120,12 +120,8 @@ def _delayed(collection: Any) -> list[Any]:
 
 
 def _read(X: Any, y: Any, sample_weight: Any) -> Piece:
-    table = as_table(X)
-    return (
-        without_named(table, [y, sample_weight]),
-        read_column(table, "y", y),
-        read_weights(table, sample_weight),
-    )
+    given = Arguments.read(X, y, sample_weight).without_empty_rows()
+    return given.features, given.y_series, given.weights
 
 
 def _size(piece: Piece) -> tuple[int, int]:

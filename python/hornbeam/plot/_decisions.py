@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import metrics
-from hornbeam._data.arguments import read_column, without_named
-from hornbeam._data.table import as_table
+from hornbeam._data.arguments import Arguments
 from hornbeam._extras import require
 from hornbeam.plot._style import (
     COLOURS,
@@ -127,5 +126,5 @@ def _truth_and(data: tuple[Any, ...], method: str) -> tuple[Any, Any]:
         return data[0], data[1]
     if len(data) != 3 or not hasattr(data[0], method):
         raise TypeError("Pass the true labels and the predictions, or a classifier with X and y.")
-    model, table, y = data[0], as_table(data[1]), data[2]
-    return read_column(table, "y", y), getattr(model, method)(without_named(table, [y]))
+    given = Arguments.read(data[1], data[2]).without_empty_rows()
+    return given.y_series, getattr(data[0], method)(given.features)

@@ -51,7 +51,7 @@ def compare(
             raise TypeError("test must be a pair (X_test, y_test), unless y names a column.")
         X_test, y_test = test if isinstance(test, tuple | list) else (test, y)
         names = [name if isinstance(name, str) else None for name in (sample_weight, groups)]
-        held_out = Sample.read(X_test, y_test, names[0], names[1], has_classes, sample.classes)
+        held_out = Sample.read(X_test, y_test, names[0], names[1], has_classes, sample)
         held_out = replace(held_out, positive=positive)
         jobs = [(model, metrics) for model in copies]
         return pd.DataFrame(

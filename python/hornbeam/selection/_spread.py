@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from hornbeam import _checks
-from hornbeam._data.arguments import without_named
 from hornbeam._data.classes import ClassView
 from hornbeam._data.table import Table, as_table
 from hornbeam._summary import Summary
@@ -68,7 +67,10 @@ def prediction_spread(
         view = ClassView.of(sample.classes, sample.labels.dtype, common_positive(models.values()))
         column = view.shown(label, "The predicted probability")
         label = view.labels[column]
-    new = without_named(as_table(X_new), [y])
+    new = as_table(X_new)
+    if isinstance(new, pd.DataFrame) and isinstance(sample.X, pd.DataFrame):
+        is_named = sample.labels.name not in sample.X.columns
+        new = new.drop(columns=[sample.labels.name] * is_named, errors="ignore")
     repeats = _checks.integer("repeats", repeats, 2, 10**6)
     seeds = np.random.default_rng(_checks.seed(random_state)).choice(2**31, repeats, replace=False)
     jobs = [(model, int(seed), column) for model in models.values() for seed in seeds]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,24 @@ from sklearn.pipeline import Pipeline
 
 from hornbeam import _checks
 from hornbeam._boosting.base import GradientBoosting
-from hornbeam._data.arguments import read_column, read_weights, without_named
+from hornbeam._data.arguments import Arguments
+from hornbeam._data.blocks import cells_of
 from hornbeam._data.classes import ClassView
-from hornbeam._data.columns import NewLevelWarning
-from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices
+from hornbeam._data.encoding import NewLevelWarning
+from hornbeam._data.headers import select
+from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices, respelled
 from hornbeam._data.repeats import find_repeats
-from hornbeam._data.schema import cells_of, select
 from hornbeam._data.sparse import Sparse
-from hornbeam._data.table import as_table
+from hornbeam._data.table import as_table, labels_of
 from hornbeam._data.training import unless_equal
 from hornbeam._decision import cost_matrix
-from hornbeam._folds import Folds, folds_of_copies, read_folds
+from hornbeam._folds import Folds, folds_of_copies, read_folds, splitter_folds
 from hornbeam._messages import listing
 from hornbeam._model import Model
 from hornbeam._scoring import Answers, Metric, read_metric
 from hornbeam._types import Array, Cells, Floats
+from hornbeam.baseline import LogisticBaseline
+from hornbeam.selection._readings import read_text_columns, with_readings
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class Sample:
     groups: Array | None
     positive: Any = None
     """The positive class for a model that names none."""
+    given_labels: pd.Series[Any] | None = None
+    """Before their spellings were merged, so that a final fit can learn of those."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    is_empty: Array | None = None
+    """Which of the rows given were empty, and so are not among these."""
+    readings: pd.DataFrame | None = None
+    """The text columns as hornbeam reads them in the whole table; set by `split`."""
 
     @classmethod
     def read(
@@ -51,41 +61,50 @@ class Sample:
         sample_weight: Any,
         groups: Any,
         has_classes: bool,
-        classes: Array | None = None,
+        training: Sample | None = None,
     ) -> Sample:
-        table = as_table(X)
-        labels = read_column(table, "y", y)
+        """Test rows take their classes from the `training` rows."""
+        arguments = Arguments.read(X, y, sample_weight, groups)
+        given = arguments.without_empty_rows()
+        table, labels = given.features, given.y_series
+        classes, spellings = (training.classes, training.spellings) if training else (None, {})
         target: Array
         if not has_classes:
             target = as_numbers("y", labels)
         elif classes is None:
-            target, classes = as_classes(labels, None)
+            target, classes, spellings = as_classes(labels, None)
         else:
-            target = as_known_classes("The test y", labels, classes)
+            target = as_known_classes("The test y", respelled(labels, spellings), classes)
         return cls(
-            table.csc.tocsr()
-            if isinstance(table, Sparse)
-            else without_named(table, [y, sample_weight, groups]),
-            labels,
+            table.csc.tocsr() if isinstance(table, Sparse) else table,
+            respelled(labels, spellings),
             target,
             classes,
-            None if sample_weight is None else read_weights(table, sample_weight),
-            None if groups is None else read_column(table, "groups", groups).to_numpy(),
+            None if sample_weight is None else given.weights,
+            given.groups,
+            given_labels=labels,
+            spellings=spellings,
+            is_empty=arguments.is_empty,
         )
 
-    def split(self, cv: Any, seed: int, models: Iterable[Any]) -> tuple[Sample, Folds]:
+    def split(self, cv: Any, seed: int, models: list[Any]) -> tuple[Sample, Folds]:
         """The rows to hold out from, which for a table of counts are its cases, and their folds."""
         sample, groups, has_classes = self, self.groups, self.classes is not None
+        if any(map(_is_ours, models)):
+            sample = replace(self, readings=read_text_columns(self.X))
+        if self.is_empty is not None and isinstance(cv, Iterable):
+            rows = np.arange(len(self.is_empty))
+            return sample, splitter_folds(cv, rows, has_classes, None, ~self.is_empty)
         if _checks.is_integer(cv) and groups is not None:
             groups = pd.factorize(groups)[0]
         elif _checks.is_integer(cv):
             weights = None if self.weights is None else unless_equal(self.weights)
             repeats = find_repeats(self._cells(models), self.y, weights, None, 1)
             if repeats.copies is not None:
-                return self, folds_of_copies(cv, self.y, has_classes, repeats.copies, seed)
+                return sample, folds_of_copies(cv, self.y, has_classes, repeats.copies, seed)
             if repeats.cases is not None and weights is not None:
                 rows = np.repeat(np.arange(len(self.y)), repeats.cases)
-                sample = replace(self.take(rows), weights=weights[rows] / repeats.cases[rows])
+                sample = replace(sample.take(rows), weights=weights[rows] / repeats.cases[rows])
         return sample, read_folds(cv, sample.y, has_classes, groups, seed)
 
     def _cells(self, models: Iterable[Any]) -> Cells:
@@ -93,7 +112,7 @@ class Sample:
         table, wanted = as_table(self.X), [getattr(model, "features", None) for model in models]
         positions = list(range(table.shape[1]))
         if all(features is not None for features in wanted):
-            labels: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
+            labels = labels_of(table)
             used = (select("features", features, labels, len(positions)) for features in wanted)
             positions = sorted(set[int]().union(*used))
         return cells_of(table, positions, [], lambda _, column: _codes(column))
@@ -106,7 +125,14 @@ class Sample:
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
+            given_labels=None,
+            readings=None if self.readings is None else self.readings.iloc[rows],
         )
+
+    def _table_for(self, model: Any) -> Any:
+        if self.readings is None or not _is_ours(model):
+            return self.X
+        return with_readings(self.X, self.readings, model.categorical_features)
 
     def fit(self, model: Any, bags_groups: bool = False) -> Any:
         """Groups reach a model only if it holds rows out itself, or is to bag them."""
@@ -121,16 +147,19 @@ class Sample:
         )
         if self.groups is not None and (bags_groups or splits_rows):
             options["groups"] = self.groups
-        return model.fit(self.X, self.labels, **options)
+        as_given = self.given_labels is not None and _is_ours(model)
+        labels = self.given_labels if as_given else self.labels
+        return model.fit(self._table_for(model), labels, **options)
 
     def answers(self, model: Any, **options: Any) -> Answers:
         """A fitted model's predictions, with a column for each class even if it missed some."""
+        X = self._table_for(model)
         with warnings.catch_warnings():
             # Folds are bound to meet levels that their training rows lack.
             warnings.simplefilter("ignore", NewLevelWarning)
-            predicted = np.ravel(model.predict(self.X, **options))
+            predicted = np.ravel(model.predict(X, **options))
             has_proba = self.classes is not None and hasattr(model, "predict_proba")
-            own = model.predict_proba(self.X, **options) if has_proba else None
+            own = model.predict_proba(X, **options) if has_proba else None
         if self.classes is None:
             return Answers(self.y, predicted, self.weights)
         proba = None
@@ -145,6 +174,10 @@ class Sample:
         positive = self.positive if (named := _positive_of(model)) is None else named
         view = ClassView.of(self.classes, self.labels.dtype, positive)
         return Answers(self.y, decided, self.weights, proba, view, matrix)
+
+
+def _is_ours(model: Any) -> bool:
+    return isinstance(model, Model | LogisticBaseline)
 
 
 def _codes(column: pd.Series[Any]) -> Floats:
