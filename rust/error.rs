@@ -12,7 +12,7 @@ pub enum Error {
     /// A fit or a result needs this many more bytes than are at hand.
     #[error(
         "this needs about {} MB more memory than it has so far, which is not available; \
-         use fewer rows, or fewer or smaller trees",
+         use fewer rows, columns or classes, or fewer or smaller trees",
         .0.div_ceil(1_000_000)
     )]
     OutOfMemory(usize),

@@ -18,13 +18,23 @@ pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
 
 /// A `rows` × `columns` buffer of default values, or an error where `vec!` would abort.
 pub(crate) fn try_buffer<T: Clone + Default>(rows: usize, columns: usize) -> Result<Vec<T>> {
-    let len = rows.saturating_mul(columns);
-    let (mut buffer, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
-    if !is_backed(bytes) || buffer.try_reserve_exact(len).is_err() {
-        return Err(Error::OutOfMemory(bytes));
-    }
+    let (mut buffer, len) = (Vec::new(), rows.saturating_mul(columns));
+    try_reserve(&mut buffer, len)?;
     buffer.resize(len, T::default());
     Ok(buffer)
+}
+
+/// Makes room for `count` more items, or fails where `push` would abort.
+#[inline]
+pub(crate) fn try_reserve<T>(buffer: &mut Vec<T>, count: usize) -> Result<()> {
+    if buffer.capacity() - buffer.len() >= count {
+        return Ok(());
+    }
+    // At least doubling the buffer keeps many small additions linear in time.
+    let added = count.max(buffer.len());
+    let bytes = added.saturating_mul(size_of::<T>());
+    let fits = is_backed(bytes) && buffer.try_reserve_exact(added).is_ok();
+    if fits { Ok(()) } else { Err(Error::OutOfMemory(bytes)) }
 }
 
 /// Linux grants memory that it does not have, and kills the process that then fills it.

@@ -124,7 +124,7 @@ class Bagged(AveragingModel, Ensemble):
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         native, ensemble = self._fitted.native, self._fitted.settings["ensemble"]
-        leaves = native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=1) + 1
+        leaves = native.leaf_counts
         facts = {"Trees": str(native.n_trees), "Mean leaves per tree": f"{leaves.mean():.1f}"}
         if ensemble["features_per_tree"] < len(self._fitted.schema.positions):
             facts["Features per tree"] = str(ensemble["features_per_tree"])

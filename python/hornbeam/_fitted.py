@@ -14,6 +14,7 @@ from hornbeam import _json, _native
 from hornbeam._data.classes import ClassView
 from hornbeam._data.encoding import Encoding
 from hornbeam._data.missing import features_with_gaps
+from hornbeam._data.precision import Precision
 from hornbeam._data.repeats import digest
 from hornbeam._data.schema import Schema
 from hornbeam._data.training import TrainingSet, for_given_rows
@@ -190,6 +191,7 @@ class Fitted:
             "positions": schema.positions,
             "encodings": {feature: asdict(coding) for feature, coding in schema.encodings.items()},
             "side_columns": schema.side_columns,
+            "precisions": schema.precisions,
             "classes": self.classes,
             "records": self.records,
             "row_records": {name: self.row_record(name) for name in names},
@@ -206,7 +208,8 @@ class Fitted:
             build = migrate_encoding if version == 1 else Encoding
             encodings = {key: build(**fields) for key, fields in metadata["encodings"].items()}
             columns = (metadata[name] for name in ("n_columns", "labels", "positions"))
-            schema = Schema(*columns, encodings, metadata["side_columns"])  # type: ignore[call-arg]
+            precisions = {f: Precision(*own) for f, own in metadata.get("precisions", {}).items()}
+            schema = Schema(*columns, encodings, metadata["side_columns"], precisions)  # type: ignore[call-arg]
             rest = (metadata[name] for name in ("classes", "dropped", "records", "row_records"))
             fitted = cls(native, schema, *rest)
             is_consistent = fitted._is_consistent()

@@ -23,7 +23,7 @@ from hornbeam._dependence import partial_dependence, row_weights
 from hornbeam._docs import setting
 from hornbeam._files import replacing
 from hornbeam._fitted import Fitted
-from hornbeam._nodes import nodes_frame
+from hornbeam._node_frame import nodes_frame
 from hornbeam._onnx import to_onnx
 from hornbeam._scoring import Scoring
 from hornbeam._shap import ShapValues
@@ -160,8 +160,8 @@ class Model(BaseEstimator):
     def summary(self) -> Summary:
         """The model's size, its estimated error and the features that it uses."""
         names = self._fitted.schema.names
-        splits = self._fitted.native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=0)
-        used = [str(names[feature]) for feature in np.flatnonzero(splits)]
+        native = self._fitted.native
+        used = [str(names[feature]) for feature in native.used_features] * native.has_splits
         facts, tables = self._describe()
         facts |= facts_of_data(self._fitted)
         facts["Features used"] = f"{len(used)} of {len(names)}" + f": {shortened(used)}" * bool(
@@ -260,15 +260,19 @@ class Model(BaseEstimator):
         return self._from_sums(sums, offsets, query[2]).reshape(n_rows, len(sums) // n_rows, -1)
 
     def _shapley(self, rows: Rows) -> tuple[Floats, Floats]:
-        """Rows × features × outputs of SHAP values, and rows × outputs of base values."""
+        """Rows × used features × outputs of SHAP values, and rows × outputs of base values."""
         native = self._fitted.native
         flat = native.shap_values(self._query(rows))
-        values = flat.reshape(len(flat), len(self._fitted.schema.positions), native.width)
+        values = flat.reshape(len(flat), len(native.used_features), native.width)
         return self._raw_from_sums(values, np.tile(native.expected_sums(), (len(flat), 1)), rows)
 
     def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
-        """Parts of the trees' sums, and their base, on the scale of the raw prediction."""
-        return values / self._fitted.n_rounds, base / self._fitted.n_rounds
+        """Parts of the trees' sums, and their base, on the scale of the raw prediction.
+
+        It may overwrite the parts.
+        """
+        values /= self._fitted.n_rounds
+        return values, base / self._fitted.n_rounds
 
     def _copy(self, **changes: Any) -> Self:
         """An unfitted model with these settings changed. Unlike `clone`, it shares their values."""
@@ -285,6 +289,7 @@ class Model(BaseEstimator):
             is_classification=is_classifier(self),
             class_weight=getattr(self, "class_weight", None),
             positive=getattr(self, "positive", None),
+            n_jobs=_checks.n_jobs(self.n_jobs),
             sides={
                 role: name for role in _SIDES if (name := getattr(self, role, None)) is not None
             },
@@ -306,7 +311,7 @@ class Model(BaseEstimator):
         fitted = self._fitted
         schema = fitted.schema
         if type(X) is np.ndarray and X.shape[1:] == schema.plain_shape and X.dtype.kind == "f":
-            rows: Rows = ([as_native(X)], None), None
+            rows: Rows = schema.rounded(([as_native(X)], None)), None
         else:
             table = as_table(X)
             rows = schema.encode(table, type(self).__name__), schema.offsets(table)

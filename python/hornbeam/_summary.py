@@ -81,6 +81,8 @@ def _facts_of_columns(fitted: Fitted) -> dict[str, str]:
             notes["Read as missing"].append(f"{listing(encoding.gaps)} in {name}")
         if encoding.spellings:
             notes["Merged spellings"].append(f"{_merges(encoding.spellings)} in {name}")
+    for feature, decimals in schema.decimals.items():
+        notes["Rounding errors removed"].append(f"{schema.names[feature]} at {decimals} places")
     if fitted.class_view and fitted.class_view.spellings:
         notes["Merged spellings"].append(f"{_merges(fitted.class_view.spellings.items())} in y")
     used = set(schema.positions)

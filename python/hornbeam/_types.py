@@ -13,6 +13,8 @@ type Voting = Literal["soft", "hard"]
 type FeatureKind = Literal["ordered"] | dict[str, int]
 type Decision = Literal["likeliest"] | dict[str, Any]
 
+type SparseRows = tuple[Floats, NDArray[np.int64], NDArray[np.int64]]
+"""The `data`, `indices` and `indptr` of a SciPy matrix in compressed sparse rows."""
 type Cells = tuple[list[Any], list[int] | None]
 """Dense or sparse matrices, and the feature in each of their columns, unless they are in order.
 Of two columns for one feature, the later counts."""
@@ -59,20 +61,3 @@ class BoostJob(TypedDict):
     settings: dict[str, Any]
     shared: tuple[Callable[[Array], Array], tuple[Cells, Target, Floats | None]] | None
     custom: tuple[Callable[[Floats], tuple[Floats, Floats]], list[float] | None] | None
-
-
-class Nodes(TypedDict):
-    """One tree, by node id. A right child's id is its sibling's plus one; leaves have -1."""
-
-    left: NDArray[np.int64]
-    feature: NDArray[np.int64]
-    depth: NDArray[np.uint32]
-    threshold: Floats
-    missing_goes_right: NDArray[np.bool_]
-    right_levels: list[list[int] | None]
-    count: NDArray[np.uint32]
-    weight: Floats
-    value: Floats
-    first_output: int
-    impurity: Floats
-    gain: Floats

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._data.classes import ClassView
+from hornbeam._data.schema import Schema
 from hornbeam._data.version_1 import migrate_encoding
 from hornbeam._decision import read_decision, settings_for
 from hornbeam._files import native_bytes, native_model
@@ -42,7 +43,9 @@ def migrate_baseline(model: Any) -> None:
     model._class_view, rule = ClassView.of(model.classes_), model.__dict__.pop("_decision")
     _restore_decision(model, rule, model._class_view)
     encodings = {f: migrate_encoding(**vars(old)) for f, old in model._schema.encodings.items()}
-    model._schema = replace(model._schema, encodings=encodings)
+    old = model._schema
+    model._schema = Schema(old.n_columns, old.labels, old.positions, encodings, old.side_columns)
+    model._is_sparse = False
 
 
 def _symmetric_residuals(fitted: Fitted, row_records: dict[str, Any]) -> Residuals | None:

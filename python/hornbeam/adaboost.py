@@ -99,7 +99,7 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
 
     def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
         n_classes = self.n_classes_
-        values = values * (1 + 1 / max(n_classes - 1, 1)) / (self.estimator_weights_.sum() or 1)
+        values *= (1 + 1 / max(n_classes - 1, 1)) / (self.estimator_weights_.sum() or 1)
         return np.diff(values) if n_classes == 2 else values, self._margins(base).reshape(
             len(base), -1 if len(base) else 1
         )

@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hornbeam import _version_1
 from hornbeam._data.arguments import Arguments
-from hornbeam._data.cells import as_matrix
+from hornbeam._data.cells import as_csc, as_matrix, is_sparse
 from hornbeam._data.table import as_table
 from hornbeam._data.training import read_training_set
 from hornbeam._decision import read_decision
@@ -51,21 +52,22 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
             is_classification=True,
             class_weight=self.class_weight,
             positive=self.positive,
+            n_jobs=None,
             sides={},
         )
         assert data.classes is not None
         assert data.class_view is not None
         data.class_view.check()
         read_decision(self.costs, self.cutoff, data.class_view)
-        has_levels = np.array(
-            [bool(data.schema.encoding(f).levels) for f in range(data.n_features)]
-        )
+        has_levels = np.zeros(data.n_features, dtype=bool)
+        has_levels[[f for f, encoding in data.schema.encodings.items() if encoding.levels]] = True
+        self._is_sparse = is_sparse(data.cells)
         numbers = make_pipeline(
-            SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler()
+            SimpleImputer(add_indicator=True, keep_empty_features=True),
+            StandardScaler(with_mean=not self._is_sparse),
         )
-        design = make_column_transformer(
-            (numbers, ~has_levels), (OneHotEncoder(handle_unknown="ignore"), has_levels)
-        )
+        dummies = make_pipeline(FunctionTransformer(_dense), OneHotEncoder(handle_unknown="ignore"))
+        design = make_column_transformer((numbers, ~has_levels), (dummies, has_levels))
         pipeline = make_pipeline(
             design, LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=1000)
         )
@@ -74,7 +76,7 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
             np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.mean()
         )
         self.pipeline_ = pipeline.fit(
-            _finite(data.cells), data.y, logisticregression__sample_weight=weights
+            self._matrix(data.cells), data.y, logisticregression__sample_weight=weights
         )
         self.classes_, self.n_features_in_ = data.classes, data.schema.n_columns
         self._schema, self._class_view = data.schema, data.class_view
@@ -82,8 +84,8 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        matrix = _finite(self._schema.encode(as_table(X), type(self).__name__))
-        proba = np.zeros((len(matrix), len(self.classes_)))
+        matrix = self._matrix(self._schema.encode(as_table(X), type(self).__name__))
+        proba = np.zeros((matrix.shape[0], len(self.classes_)))
         proba[:, self.pipeline_.classes_] = self.pipeline_.predict_proba(matrix)
         return proba
 
@@ -98,6 +100,15 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         """The accuracy. `y` may name a column of `X`."""
         check_is_fitted(self)
         return accuracy(self.predict, self._class_view, Arguments.read(X, y, sample_weight))
+
+    def _matrix(self, cells: Cells) -> Any:
+        """In the form that the pipeline was fitted on."""
+        matrix: Any = as_csc(cells) if self._is_sparse else as_matrix(cells)
+        if np.isinf(matrix.data if issparse(matrix) else matrix).any():
+            raise ValueError(
+                "X holds infinity, which a linear model cannot use. Make it NaN or finite."
+            )
+        return matrix
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
@@ -115,10 +126,5 @@ def logistic_baseline(**settings: Any) -> LogisticBaseline:
     return LogisticBaseline(**settings)
 
 
-def _finite(cells: Cells) -> Floats:
-    matrix = as_matrix(cells)
-    if np.isinf(matrix).any():
-        raise ValueError(
-            "X holds infinity, which a linear model cannot use. Make it NaN or finite."
-        )
-    return matrix
+def _dense(factors: Any) -> Any:
+    return factors.toarray() if issparse(factors) else factors

@@ -15,8 +15,8 @@ from hornbeam._docs import documented, setting
 from hornbeam._files import native_bytes, native_model
 from hornbeam._fitted import Fitted, records_of_repeats
 from hornbeam._folds import CV, folds_of
-from hornbeam._native import decide
-from hornbeam._nodes import rules_text
+from hornbeam._nodes import Nodes, decided_classes
+from hornbeam._rules import rules_text
 from hornbeam._summary import Text
 from hornbeam._tasks import Classifier, Regressor
 from hornbeam._types import Array
@@ -112,10 +112,10 @@ class DecisionTree(AveragingModel):
         return self._fitted.native.apply(self._query(self._rows(X)))[:, 0]
 
     def get_n_leaves(self) -> int:
-        return int((self._fitted.native.nodes(0)["left"] < 0).sum())
+        return int(self._fitted.native.leaf_counts[0])
 
     def get_depth(self) -> int:
-        return int(self._fitted.native.nodes(0)["depth"].max())
+        return int(Nodes.of(self._fitted.native).depth.max())
 
     def to_text(self, max_depth: int | None = None) -> str:
         """The tree as rules, one line per node, down to `max_depth`."""
@@ -139,22 +139,22 @@ class DecisionTree(AveragingModel):
         )
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
-        nodes = self._fitted.native.nodes(0)
-        is_leaf, total = nodes["left"] < 0, nodes["weight"][0]
+        nodes = Nodes.of(self._fitted.native)
+        is_leaf, total = nodes.is_leaf, nodes.weight[0]
         facts = {
-            "Rows": str(nodes["count"][0]),
+            "Rows": str(nodes.count[0]),
             "Leaves": str(is_leaf.sum()),
-            "Depth": str(nodes["depth"].max()),
+            "Depth": str(nodes.depth.max()),
         }
         if self._fitted.classes is None:
-            facts["Root MSE"] = f"{nodes['impurity'][0] / total:.6g}"
-            facts["Training MSE"] = f"{nodes['impurity'][is_leaf].sum() / total:.6g}"
+            facts["Root MSE"] = f"{nodes.impurity[0] / total:.6g}"
+            facts["Training MSE"] = f"{nodes.impurity[is_leaf].sum() / total:.6g}"
         else:
-            proba = nodes["value"] / nodes["weight"][:, np.newaxis]
-            decided = decide(proba, self._fitted.decision)
-            wrong = nodes["weight"] - nodes["value"][np.arange(len(proba)), decided]
+            ids = np.r_[0, np.flatnonzero(is_leaf)]
+            decided = decided_classes(self._fitted, nodes, ids)
+            wrong = nodes.weight[ids] - nodes.values[ids, decided]
             facts["Root error"] = f"{wrong[0] / total:.2%}"
-            facts["Training error"] = f"{wrong[is_leaf].sum() / total:.2%}"
+            facts["Training error"] = f"{wrong[1:].sum() / total:.2%}"
         if self.cp_ is None and "cp_table" not in self._fitted.records:
             return facts, {}
         if self.cp_ is not None:

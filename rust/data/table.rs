@@ -58,6 +58,21 @@ macro_rules! with_cells {
 }
 
 impl Matrix<'_> {
+    /// The same matrix for a shorter lifetime, which ndarray's views do not take on by themselves.
+    fn reborrow<'b>(self) -> Matrix<'b>
+    where
+        Self: 'b,
+    {
+        match self {
+            Self::F64(cells) => Matrix::F64(cells.reborrow()),
+            Self::F32(cells) => Matrix::F32(cells.reborrow()),
+            Self::I64(cells) => Matrix::I64(cells.reborrow()),
+            Self::I32(cells) => Matrix::I32(cells.reborrow()),
+            Self::U8(cells) => Matrix::U8(cells.reborrow()),
+            Self::Sparse(sparse) => Matrix::Sparse(sparse),
+        }
+    }
+
     fn shape(&self) -> (usize, usize) {
         with_cells!(self, cells => cells.dim(), sparse => (sparse.n_rows, sparse.starts.len().saturating_sub(1)))
     }
@@ -202,6 +217,42 @@ impl<'a> Table<'a> {
                 sparse.cells(column, row..row + 1).next().map_or(0.0, |(_, cell)| cell)
             }),
         )
+    }
+
+    /// Whether any of its columns are those of a sparse matrix.
+    pub fn is_sparse(&self) -> bool {
+        self.matrices.iter().any(|matrix| matches!(matrix, Matrix::Sparse(_)))
+    }
+
+    /// Whether a column's type has values that 32-bit floats lack.
+    pub(super) fn is_wider_than_f32(&self, feature: usize) -> bool {
+        !matches!(self.place(feature).0, Matrix::F32(_) | Matrix::U8(_))
+    }
+
+    /// One of each `step` rows, less those that a sparse column does not list.
+    pub(super) fn rows_to_sample(&self, feature: usize, step: usize) -> Vec<usize> {
+        // The place within each run varies, or a step of 24 would see only one hour of the day.
+        let of_run = |run: usize| run * step + (run.wrapping_mul(0x9E37_79B9) >> 16) % step;
+        let (Matrix::Sparse(sparse), column) = self.place(feature) else {
+            return (0..).map(of_run).take_while(|&row| row < self.n_rows).collect();
+        };
+        let listed = sparse.cells(column, 0..self.n_rows).map(|(row, _)| row);
+        listed.filter(|&row| row == of_run(row / step)).collect()
+    }
+
+    /// A table of just these `features`, whose `kinds` they are.
+    pub fn select<'k>(&self, features: &[u32], kinds: &'k [FeatureKind]) -> Table<'k>
+    where
+        'a: 'k,
+    {
+        let place = |&feature: &u32| {
+            self.places.get(feature as usize).copied().unwrap_or((0, feature as usize))
+        };
+        let is_whole = features.len() == self.kinds.len();
+        let places =
+            if is_whole { self.places.clone() } else { features.iter().map(place).collect() };
+        let matrices = self.matrices.iter().map(|matrix| matrix.reborrow()).collect();
+        Table { matrices, places, kinds, n_rows: self.n_rows }
     }
 
     /// The matrix, if one holds all features in order.

@@ -10,7 +10,6 @@ use crate::data::{Table, Target};
 use crate::error::{Error, Result, ensure};
 use crate::model::Member;
 use crate::parallel::{Control, for_each_ordered};
-use crate::predict::Block;
 use crate::prune::Pruning;
 
 impl Forest {
@@ -95,12 +94,12 @@ impl Forest {
         control: &Control,
     ) -> Result<(OutOfBag, Vec<FeatureGains>)> {
         let bags = self.bags_of((table, Some(target)), "an out-of-bag result", control)?;
-        let (weights, block) = (self.oob_weights(), Block::of_all(table)?);
+        let weights = self.oob_weights();
         let scorer = GainScorer::new(target, bags.sampling())?;
         let follow = |index: usize| {
             control.check()?;
             let member = &self.trees.members()[index];
-            let left_out = bags.left_out_leaves(index, member, &block);
+            let left_out = bags.left_out_leaves(index, member, table);
             Ok((scorer.gains(index, member, &left_out), (member.clone(), left_out)))
         };
         let (mut oob, mut all_gains) = (OutOfBag::new(target.labels.clone(), weights)?, Vec::new());

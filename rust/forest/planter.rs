@@ -196,7 +196,7 @@ impl<'a> Planter<'a> {
             Labels::Classes { classes, n_classes } => {
                 let mut totals = vec![0.0; *n_classes];
                 classes.iter().zip(weights).for_each(|(&c, w)| totals[usize::from(c)] += w);
-                self.regrets.least(&totals).1
+                self.regrets.least((&Vec::from_iter(0..totals.len() as u16), &totals)).1
             }
         };
         // Half leaves room for rounding.

@@ -9,7 +9,7 @@ use crate::limits::MAX_ROWS;
 use crate::memory::try_buffer;
 use crate::model::Member;
 use crate::parallel::{Control, for_each_ordered};
-use crate::predict::Block;
+use crate::predict::finish_trips_in_place;
 use crate::rng::{Purpose, Rng};
 use crate::sample::{Sampler, Sampling};
 
@@ -72,11 +72,11 @@ impl<'a> Bags<'a> {
         (0..).zip(self.draw(index)).filter(|&(_, count)| count == 0).map(|(row, _)| row).collect()
     }
 
-    /// The same rows, each with its leaf in that tree. `block` holds the training table.
-    pub fn left_out_leaves(&self, index: usize, member: &Member, block: &Block) -> Vec<(u32, u32)> {
+    /// The same rows, each with its leaf in that tree. `table` is the training table.
+    pub fn left_out_leaves(&self, index: usize, member: &Member, table: &Table) -> Vec<(u32, u32)> {
         let rows = self.left_out(index);
         let mut ids = vec![0; rows.len()];
-        block.finish_trips(&member.tree, |trip| (rows[trip] as usize, 0), &mut ids);
+        finish_trips_in_place(table, &member.tree, |trip| (rows[trip] as usize, 0), &mut ids);
         rows.into_iter().zip(ids.into_iter().map(|id| member.leaf_number(id) as u32)).collect()
     }
 }

@@ -27,6 +27,8 @@ pub struct HistogramRules {
     pub monotone: Vec<i8>,
     /// If there are any groups, the features on a path must all lie within one.
     pub interactions: Vec<Vec<u32>>,
+    /// If set, a path may test only this many different features.
+    pub max_features_per_path: Option<usize>,
 }
 
 impl HistogramRules {
@@ -36,6 +38,19 @@ impl HistogramRules {
         let in_range = self.interactions.iter().flatten().all(|&f| (f as usize) < n_features);
         ensure!(in_range, "interaction_cst does not fit X");
         Ok(())
+    }
+
+    /// Whether the features that a node may test depend on those above it.
+    pub fn limits_interactions(&self) -> bool {
+        !self.interactions.is_empty() || self.max_features_per_path.is_some()
+    }
+
+    /// The features that a node may test below the different ones on its `path`, unless any may be.
+    pub fn allowed_below<'a>(&'a self, path: &'a [u32]) -> Option<impl Iterator<Item = &'a u32>> {
+        let is_full = self.max_features_per_path.is_some_and(|most| path.len() >= most);
+        let holds_path = |group: &&Vec<u32>| path.iter().all(|feature| group.contains(feature));
+        let grouped = self.interactions.iter().filter(holds_path).flatten();
+        (is_full || !self.interactions.is_empty()).then(|| grouped.chain(path))
     }
 
     /// The way in which steps must go with a feature.

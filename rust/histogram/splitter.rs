@@ -29,8 +29,8 @@ struct Node<S> {
     parent: usize,
     totals: Few<S>,
     bounds: [f64; 2],
-    /// The groups of interacting features that hold its whole path.
-    groups: Vec<usize>,
+    /// The different features that the nodes above it test, if interactions are limited.
+    path: Vec<u32>,
     /// The sums of the left child under the planned split.
     left: Few<S>,
     /// By panel, if kept.
@@ -65,9 +65,8 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
         let n_bins: usize = panels.iter().map(|panel| panel.n_bins).sum();
         let room = MAX_KEPT_BYTES / (n_bins * size_of_val(&totals[..])).max(1);
         let bounds = [-problem.max_step, problem.max_step];
-        let groups = (0..problem.rules.interactions.len()).collect();
         let mut nodes = Vec::with_capacity(128);
-        nodes.push(Node { totals: totals.into(), bounds, groups, ..Node::default() });
+        nodes.push(Node { totals: totals.into(), bounds, ..Node::default() });
         Self {
             problem,
             panels,
@@ -125,15 +124,13 @@ impl<'a, S: Sums> HistogramSplitter<'a, S> {
     fn allowed(&self, node: &Node<S>, rng: &mut Rng) -> Option<Vec<bool>> {
         let TreeProblem { rules, features, table, .. } = *self.problem;
         let n_features = table.columns.len();
-        if rules.interactions.is_empty()
-            && rules.features_per_split.min(features.len()) == n_features
-        {
+        let interacting = rules.allowed_below(&node.path);
+        if interacting.is_none() && rules.features_per_split.min(features.len()) == n_features {
             return None;
         }
         let mut features = features.to_vec();
-        if !rules.interactions.is_empty() {
-            let grouped =
-                mask(n_features, node.groups.iter().flat_map(|&g| &rules.interactions[g]));
+        if let Some(interacting) = interacting {
+            let grouped = mask(n_features, interacting);
             features.retain(|&feature| grouped[feature as usize]);
         }
         let count = rules.features_per_split.min(features.len());
@@ -273,14 +270,16 @@ impl<S: Sums> Splitter for HistogramSplitter<'_, S> {
                 let direction = rules.direction_at(split.feature as usize, &split.test);
                 bounds = HistogramRules::bounds_of_children(direction, steps, node.bounds);
             }
-            let mut groups = node.groups.clone();
-            groups.retain(|&group| rules.interactions[group].contains(&split.feature));
+            let mut path = node.path.clone();
+            if rules.limits_interactions() && !path.contains(&split.feature) {
+                path.push(split.feature);
+            }
             for (totals, bounds) in [left, right].into_iter().zip(bounds) {
                 self.nodes.push(Node {
                     parent,
                     totals,
                     bounds,
-                    groups: groups.clone(),
+                    path: path.clone(),
                     ..Node::default()
                 });
             }

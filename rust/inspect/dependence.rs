@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::data::{Key, Table};
 use crate::error::{Result, ensure};
 use crate::kernels::partition;
+use crate::memory::try_reserve;
 use crate::model::{Member, Trees};
 use crate::parallel::{Control, fill_by_rows};
 use crate::predict::Block;
@@ -44,13 +45,23 @@ pub fn sums_on_grid(
     let (n_points, width) = (grid[0].1.len() * grid[1].1.len(), trees.width());
     let per_row = n_points.saturating_mul(width);
 
-    let fill = |walk: &mut Walk, rows: Range<usize>, output: &mut [f64]| {
-        walk.block.load(table, rows.clone())?;
+    // A sparse table is read in place, since a block would hold all of its zeros.
+    let n_keys = if table.is_sparse() { 0 } else { trees.kinds().len() };
+
+    let fill = |(walk, block): &mut (Walk, Block), rows: Range<usize>, output: &mut [f64]| {
+        if n_keys > 0 {
+            block.load(table, rows.clone())?;
+        }
         walk.sums.clear();
+        try_reserve(&mut walk.sums, output.len())?;
         walk.sums.resize(output.len(), 0.0);
         for member in &trees.members()[range.clone()] {
             control.check()?;
-            walk.add_tree((trees, member), &grid, rows.len());
+            let key = |row: usize, feature: usize| match n_keys {
+                0 => table.key(rows.start + row, feature),
+                _ => block.row(row)[feature],
+            };
+            walk.add_tree((trees, member), &grid, (rows.len(), key));
         }
         for (row, sums) in output.chunks_mut(per_row).zip(walk.sums.chunks(per_row)) {
             for (index, sums) in sums.chunks(n_points).enumerate() {
@@ -59,13 +70,12 @@ pub fn sums_on_grid(
         }
         Ok(())
     };
-    let longest = (WORDS_PER_BLOCK / per_row.saturating_add(trees.kinds().len())).max(1);
+    let longest = (WORDS_PER_BLOCK / per_row.saturating_add(n_keys)).max(1);
     fill_by_rows((table.n_rows(), per_row), longest, fill)
 }
 
 #[derive(Default)]
 struct Walk {
-    block: Block,
     /// Rows × outputs × points.
     sums: Vec<f64>,
     lists: [Vec<u32>; LISTS],
@@ -80,7 +90,7 @@ impl Walk {
         &mut self,
         (trees, member): (&Trees, &Member),
         grid: &[(usize, Vec<Key>); 2],
-        n_rows: usize,
+        (n_rows, key_of_cell): (usize, impl Fn(usize, usize) -> Key),
     ) {
         let (tree, lengths) = (&member.tree, [n_rows, grid[0].1.len(), grid[1].1.len()]);
         for (list, length) in self.lists.iter_mut().zip(lengths) {
@@ -99,7 +109,7 @@ impl Walk {
             let axis = grid.iter().position(|axis| axis.0 == node.feature());
             let key = |item: u32| match axis {
                 Some(axis) => grid[axis].1[item as usize],
-                None => self.block.row(item as usize)[node.feature()],
+                None => key_of_cell(item as usize, node.feature()),
             };
             let asked = axis.map_or(ROWS, |axis| axis + 1);
             let Range { start, end } = parts[asked];

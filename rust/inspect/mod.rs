@@ -8,8 +8,8 @@ mod proximity;
 mod shap;
 
 pub use dependence::{Axis, sums_on_grid};
-pub use importance::{impurity_decreases, split_counts};
+pub use importance::{ByTree, impurity_decreases, split_counts};
 pub use oob_impurity::oob_impurity_decreases;
-pub use oob_permutation::oob_permutation_losses;
+pub use oob_permutation::{Permutation, oob_permutation_losses};
 pub use proximity::proximity;
 pub use shap::{expected_sums, shap_values};

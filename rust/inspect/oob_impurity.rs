@@ -1,32 +1,30 @@
 //! Impurity importance, rescored on the rows that each tree left out.
 
-use super::importance::by_tree;
+use super::ByTree;
 use crate::data::{Table, Target};
 use crate::error::{Result, ensure};
 use crate::forest::{FeatureGains, Forest, GainScorer};
 use crate::parallel::Control;
-use crate::predict::Block;
 
-/// Trees × features × 2: the gains that [`Forest::oob_gains`] lists. They are worked out again if the
-/// training `data` is given.
+/// Trees × (features × 2): the gains that [`Forest::oob_gains`] lists. They are worked out again if
+/// the training `data` is given.
 pub fn oob_impurity_decreases(
     forest: &Forest,
     data: Option<(&Table, &Target)>,
     control: &Control,
-) -> Result<Vec<f64>> {
-    let (trees, width) = (forest.trees(), 2 * forest.trees().kinds().len());
-    let spread_out = |gains: &FeatureGains, row: &mut [f64]| {
-        gains.iter().for_each(|&(feature, gain)| row.as_chunks_mut().0[feature as usize] = gain);
-        Ok(())
+) -> Result<ByTree> {
+    let entries = |gains: &FeatureGains| {
+        let of_feature = |&(feature, pair): &(u32, [f64; 2])| (2 * feature as usize..).zip(pair);
+        Ok(gains.iter().flat_map(of_feature).collect())
     };
     let Some((table, target)) = data else {
         let gains = forest.oob_gains();
         ensure!(!gains.is_empty(), "out-of-bag importance needs X and y");
-        return by_tree(trees, width, control, |index, _, row| spread_out(&gains[index], row));
+        return ByTree::collect(forest.trees(), control, |index, _| entries(&gains[index]));
     };
     let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
-    let (block, scorer) = (Block::of_all(table)?, GainScorer::new(target, bags.sampling())?);
-    by_tree(trees, width, control, |index, member, row| {
-        spread_out(&scorer.gains(index, member, &bags.left_out_leaves(index, member, &block)), row)
+    let scorer = GainScorer::new(target, bags.sampling())?;
+    ByTree::collect(forest.trees(), control, |index, member| {
+        entries(&scorer.gains(index, member, &bags.left_out_leaves(index, member, table)))
     })
 }

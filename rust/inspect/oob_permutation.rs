@@ -2,63 +2,111 @@
 
 use std::hint::select_unpredictable;
 
-use super::importance::by_tree;
-use crate::data::{Labels, Table, Target};
+use super::ByTree;
+use crate::data::{Key, Labels, Table, Target};
 use crate::error::{Result, ensure};
 use crate::forest::Forest;
+use crate::memory::try_buffer;
 use crate::model::Member;
 use crate::parallel::Control;
-use crate::predict::Block;
+use crate::predict::{Block, travel};
 use crate::prune::Regrets;
 use crate::rng::{Purpose, Rng};
 use crate::tree::{OR_FACTORS, Tree};
 
-/// Trees × groups × (1 + classes): the rise in the mean loss, overall and within each class, when
-/// the features of a group are shuffled together. It is NaN where a tree left out no such rows.
+/// What to shuffle, and what to report.
+pub struct Permutation<'a> {
+    /// Each feature's group, numbered from 0. The features of a group are shuffled together.
+    pub group_of: &'a [u32],
+    /// Whether each class's loss is reported beside the overall one.
+    pub by_class: bool,
+    /// The seed of the shuffles.
+    pub seed: u64,
+}
+
+/// Trees × ((groups + 1) × losses): the rise in the mean loss when a group is shuffled. The losses
+/// are the overall one and perhaps each class's. After the groups comes a 1 for each loss that the
+/// tree left out any rows for.
 ///
 /// The loss is the squared error, or the error or cost of the tree's vote.
 pub fn oob_permutation_losses(
     forest: &Forest,
     (table, target): (&Table, &Target),
-    (groups, seed): (&[Vec<usize>], u64),
+    Permutation { group_of, by_class, seed }: Permutation,
     control: &Control,
-) -> Result<Vec<f64>> {
+) -> Result<ByTree> {
     let bags = forest.bags_of((table, Some(target)), "out-of-bag importance", control)?;
-    // Features in no group share a last one, which is ignored.
-    let mut group_of = vec![groups.len() as u32; table.kinds().len()];
-    for (group, &feature) in (0..).zip(groups).flat_map(|(g, all)| all.iter().map(move |f| (g, f)))
-    {
-        let is_free = group_of.get(feature) == Some(&(groups.len() as u32));
-        ensure!(is_free, "groups must not overlap, and must list features of the model");
-        group_of[feature] = group;
-    }
+    ensure!(group_of.len() == table.kinds().len(), "each feature needs a group");
+    let n_groups = group_of.iter().max().map_or(0, |&last| last as usize + 1);
     let n_classes = target.labels.n_classes().unwrap_or(0);
+    let n_losses = if by_class { 1 + n_classes } else { 1 };
     let regrets = Regrets::new(&forest.settings().member_decision, n_classes);
-    let all_rows = Block::of_all(table)?;
+    // Keys are quicker to read than cells, but would make a sparse table dense.
+    let all_rows = (!table.is_sparse()).then(|| Block::of_all(table)).transpose()?;
 
-    by_tree(forest.trees(), groups.len() * (1 + n_classes), control, |index, member, output| {
+    ByTree::collect(forest.trees(), control, |index, member| {
         let (mut rows, mut rng) = (bags.left_out(index), Rng::new(seed, index, Purpose::Shuffles));
-        let shuffle = Shuffle::new(&mut rows, groups.len(), &mut rng);
-        let judge = Judge::new(member, target, &rows, &regrets);
-        let mut block = all_rows.select(&rows);
-        let leaves = block.leaf_ids(&member.tree).to_vec();
-        let detours = detours(&member.tree, &block, &leaves, &group_of, &shuffle);
-        let key = |Detour { row, donor, group, .. }: Detour, feature: usize| {
-            block.row(select_unpredictable(group_of[feature] == group, donor, row) as usize)
-                [feature]
+        let shuffle = Shuffle::new(&mut rows, n_groups, &mut rng);
+        let (tree, judge) = (&member.tree, Judge::new(member, target, &rows, &regrets));
+        let moves = match all_rows.as_ref().map(|all| all.select(&rows)) {
+            Some(block) => {
+                let key = |row: u32, feature: usize| block.row(row as usize)[feature];
+                moves((tree, block.has_missing()), key, group_of, &shuffle)
+            }
+            None => {
+                let key = |row: u32, feature| table.key(rows[row as usize] as usize, feature);
+                moves((tree, true), key, group_of, &shuffle)
+            }
         };
-        let mut ends = vec![0; detours.len()];
-        block.travel(&member.tree, |trip| (detours[trip], detours[trip].start), key, &mut ends);
 
-        for (detour, end) in detours.iter().zip(ends) {
-            let rises = output.chunks_mut(1 + n_classes).nth(detour.group as usize);
-            rises.into_iter().for_each(|rises| {
-                judge.add(detour.row as usize, [leaves[detour.row as usize], end], rises)
-            });
+        // Only the groups that moved a row get a line of rises.
+        let (mut line_of, mut groups) = (vec![0u32; n_groups], Vec::new());
+        for Move { group, .. } in &moves {
+            if line_of[*group as usize] == 0 {
+                groups.push(*group as usize);
+                line_of[*group as usize] = groups.len() as u32;
+            }
         }
-        output.chunks_mut(1 + n_classes).for_each(|rises| judge.average(rises));
-        Ok(())
+        let mut rises = try_buffer(groups.len(), n_losses)?;
+        for Move { row, group, leaves } in moves {
+            let line = line_of[group as usize] as usize - 1;
+            judge.add(row as usize, leaves, &mut rises[line * n_losses..][..n_losses]);
+        }
+        let judged = || (0..n_losses).filter(|&loss| judge.totals[loss] > 0.0);
+        let mut entries = Vec::from_iter(judged().map(|loss| (n_groups * n_losses + loss, 1.0)));
+        for (group, rises) in groups.into_iter().zip(rises.chunks(n_losses)) {
+            let mean = |loss: usize| (group * n_losses + loss, rises[loss] / judge.totals[loss]);
+            entries.extend(judged().filter(|&loss| rises[loss] != 0.0).map(mean));
+        }
+        Ok(entries)
     })
+}
+
+/// A row that goes from one leaf to another when a group is shuffled.
+struct Move {
+    row: u32,
+    group: u32,
+    leaves: [u32; 2],
+}
+
+/// `key` gives the cells of the shuffle's rows.
+fn moves(
+    (tree, has_missing): (&Tree, bool),
+    key: impl Fn(u32, usize) -> Key + Copy,
+    group_of: &[u32],
+    shuffle: &Shuffle,
+) -> Vec<Move> {
+    let mut leaves = vec![0; shuffle.n_rows as usize];
+    travel((tree, has_missing), |row| (row as u32, 0), key, &mut leaves);
+    let detours = detours(tree, key, &leaves, group_of, shuffle);
+    let shuffled = |Detour { row, donor, group, .. }: Detour, feature: usize| {
+        key(select_unpredictable(group_of[feature] == group, donor, row), feature)
+    };
+    let mut ends = vec![0; detours.len()];
+    travel((tree, has_missing), |trip| (detours[trip], detours[trip].start), shuffled, &mut ends);
+    let as_move =
+        |(Detour { row, group, .. }, end)| Move { row, group, leaves: [leaves[row as usize], end] };
+    detours.into_iter().zip(ends).map(as_move).collect()
 }
 
 /// With the rows in a random order, a rotation for each group is a shuffle that reads in sequence.
@@ -72,7 +120,7 @@ impl Shuffle {
         let n_rows = rng.choose(rows, rows.len()).len();
         Self {
             n_rows: n_rows as u32,
-            shifts: (0..=n_groups).map(|_| rng.below(n_rows) as u32).collect(),
+            shifts: (0..n_groups).map(|_| rng.below(n_rows) as u32).collect(),
         }
     }
 
@@ -95,7 +143,7 @@ struct Detour {
 /// Most shuffles leave a row on its path, and the others need to be followed only from there.
 fn detours(
     tree: &Tree,
-    block: &Block,
+    key: impl Fn(u32, usize) -> Key,
     leaves: &[u32],
     group_of: &[u32],
     shuffle: &Shuffle,
@@ -117,8 +165,7 @@ fn detours(
         for &next in path.iter().rev() {
             let group = group_of[node.feature()];
             let donor = shuffle.donor(row, group);
-            let goes_right =
-                tree.sends_right::<OR_FACTORS>(node, block.row(donor as usize)[node.feature()]);
+            let goes_right = tree.sends_right::<OR_FACTORS>(node, key(donor, node.feature()));
             let (start, strayed) =
                 (node.left() + u32::from(goes_right), &mut strayed[group as usize]);
             // Every step is written and few are kept: a branch would often be mispredicted.
@@ -169,16 +216,13 @@ impl<'a> Judge<'a> {
     fn add(&self, row: usize, leaves: [u32; 2], rises: &mut [f64]) {
         let [label, weight] = self.rows[row];
         let [before, after] = leaves.map(|id| self.predictions[id as usize]);
-        if let [rise] = rises {
-            *rise += weight * ((label - after).powi(2) - (label - before).powi(2));
-        } else {
-            let regret = |vote: f64| self.regrets.of(label as usize, vote as usize);
-            rises[1 + label as usize] += weight * (regret(after) - regret(before));
+        if self.totals.len() == 1 {
+            rises[0] += weight * ((label - after).powi(2) - (label - before).powi(2));
+            return;
         }
-    }
-
-    fn average(&self, rises: &mut [f64]) {
-        rises[0] = rises.iter().sum();
-        rises.iter_mut().zip(&self.totals).for_each(|(rise, total)| *rise /= total);
+        let regret = |vote: f64| self.regrets.of(label as usize, vote as usize);
+        let rise = weight * (regret(after) - regret(before));
+        rises[0] += rise;
+        rises.get_mut(1 + label as usize).into_iter().for_each(|of_class| *of_class += rise);
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::data::Table;
 use crate::error::Result;
 use crate::forest::Bags;
-use crate::memory::try_buffer;
+use crate::memory::{ensure_room, try_buffer};
 use crate::model::Trees;
 use crate::parallel::Control;
 
@@ -23,6 +23,7 @@ pub fn proximity(
     let mut matrix: Vec<f64> = try_buffer(n_rows, n_rows)?;
     let leaves = trees.apply(table, 0..n_trees, control)?;
 
+    ensure_room(size_of_val(&leaves[..]))?;
     // For each tree, the rows that count, sorted by leaf; and for each row, a bit per such tree.
     let rows_by_leaf = |tree: usize| {
         let rows = bags.map_or_else(|| (0..n_rows as u32).collect(), |bags| bags.left_out(tree));

@@ -10,34 +10,35 @@ use std::ops::Range;
 use crate::data::Table;
 use crate::error::Result;
 use crate::kernels::Cpu;
-use crate::model::{Member, NodeStats, Trees};
+use crate::memory::{try_buffer, try_reserve};
+use crate::model::{Member, NodeEntries, NodeStats, Trees};
 use crate::parallel::{Control, fill_by_rows};
 use crate::predict::Block;
 use crate::tree::{OR_FACTORS, Tree};
 
 const LANES: usize = 16;
 type Lanes = [f64; LANES];
+/// Each feature's place among those used, and their number.
+type Columns<'a> = (&'a [u32], usize);
 
 /// The sums that the trees give on average over their training rows.
 pub fn expected_sums(trees: &Trees) -> Result<Vec<f64>> {
     let mut expected = vec![0.0; trees.width()];
     for member in trees.members() {
-        let (weights, outputs) =
-            (NodeStats::new(trees, member)?.weight, member.outputs(trees.width()));
-        let opinions = member.opinions(trees.voting(), trees.width());
-        for (id, opinion) in member.tree.leaf_ids().into_iter().zip(opinions.chunks(outputs.len()))
-        {
-            let share = weights[id as usize] / weights[0];
-            expected[outputs.clone()]
-                .iter_mut()
-                .zip(opinion)
-                .for_each(|(sum, x)| *sum += share * x);
+        let weights = NodeStats::new(trees, member)?.weight;
+        let opinions = member.opinions(trees.voting(), trees.width())?;
+        for id in member.tree.leaf_ids().into_iter().map(|id| id as usize) {
+            let (outputs, values) = opinions.of(id);
+            for (&output, value) in outputs.iter().zip(values) {
+                expected[usize::from(output)] += weights[id] / weights[0] * value;
+            }
         }
     }
     Ok(expected)
 }
 
-/// Rows × features × outputs. With [`expected_sums`], a row's values add up to its sums.
+/// Rows × [`Trees::used_features`] × outputs; any other feature's value is 0. With
+/// [`expected_sums`], a row's values add up to its sums.
 pub fn shap_values(
     trees: &Trees,
     table: &Table,
@@ -47,13 +48,18 @@ pub fn shap_values(
     const MAX_CELLS: usize = 1 << 16;
 
     trees.check(table, &range)?;
-    let (cpu, row_width) = (Cpu::current()?, trees.kinds().len() * trees.width());
+    let used = trees.used_features();
+    let kinds = Vec::from_iter(used.iter().map(|&feature| trees.kinds()[feature as usize]));
+    let mut columns = vec![0; trees.kinds().len()];
+    used.iter().zip(0..).for_each(|(&feature, column)| columns[feature as usize] = column);
+    let (table, columns) = (&table.select(used, &kinds), (&columns[..], used.len()));
+    let (cpu, row_width) = (Cpu::current()?, used.len() * trees.width());
     let fill = |block: &mut Block, rows: Range<usize>, output: &mut [f64]| {
         let n_rows = rows.len();
         block.load(table, rows)?;
-        let mut values = vec![[0.0; LANES]; n_rows.div_ceil(LANES) * row_width];
+        let mut values = try_buffer::<Lanes>(n_rows.div_ceil(LANES), row_width)?;
         for member in &trees.members()[range.clone()] {
-            let mut walk = Walk::new(trees, member)?;
+            let mut walk = Walk::new(trees, member, columns)?;
             for (group, values) in values.chunks_mut(row_width).enumerate() {
                 control.check()?;
                 let rows = std::array::from_fn(|lane| (group * LANES + lane).min(n_rows - 1));
@@ -76,6 +82,8 @@ pub fn shap_values(
 #[derive(Clone, Copy, Default)]
 struct Edge {
     parent: usize,
+    /// The place of the parent's feature among those used.
+    column: usize,
     depth: usize,
     /// The depth of the last edge above on the same feature, or 0.
     previous: usize,
@@ -93,7 +101,7 @@ struct Walk<'a> {
     /// follows the path so far and for one that leaves it here.
     factors: Vec<[f64; 4]>,
     n_points: usize,
-    opinions: Vec<f64>,
+    opinions: NodeEntries,
     outputs: Range<usize>,
     width: usize,
     follows: Vec<u16>,
@@ -103,9 +111,10 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(trees: &Trees, member: &'a Member) -> Result<Self> {
+    fn new(trees: &Trees, member: &'a Member, columns: Columns) -> Result<Self> {
         let (tree, width) = (&member.tree, trees.width());
-        let (steps, edges, n_features) = trace(tree, &NodeStats::new(trees, member)?.weight);
+        let (steps, edges, n_features) =
+            trace(tree, &NodeStats::new(trees, member)?.weight, columns);
         let points = gauss_legendre(n_features.div_ceil(2).max(1));
         let factors_of = |&Edge { shares: [old, new], .. }: &Edge| {
             points.iter().map(move |&[t, weight]| {
@@ -117,14 +126,17 @@ impl<'a> Walk<'a> {
         };
         let (levels, outputs) =
             (edges.iter().map(|edge| edge.depth + 1).max().unwrap_or(1), member.outputs(width));
+        let mut factors = Vec::new();
+        try_reserve(&mut factors, edges.len() * points.len())?;
+        factors.extend(edges.iter().flat_map(factors_of));
         Ok(Self {
-            factors: edges.iter().flat_map(factors_of).collect(),
+            factors,
             n_points: points.len(),
-            opinions: member.opinions(trees.voting(), width),
+            opinions: member.opinions(trees.voting(), width)?,
             follows: vec![u16::MAX; levels],
             turns: vec![0; levels],
+            sums: try_buffer(levels * points.len(), outputs.len())?,
             products: vec![[1.0; LANES]; levels * points.len()],
-            sums: vec![[0.0; LANES]; levels * points.len() * outputs.len()],
             tree,
             steps,
             edges,
@@ -145,11 +157,11 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn descend(&mut self, id: usize, block: &Block, rows: &[usize; LANES]) {
-        let Edge { parent, depth, previous, shares } = self.edges[id];
-        let (test, node, n) = (self.tree.nodes()[parent], self.tree.nodes()[id], self.n_points);
+        let Edge { parent, column, depth, previous, shares } = self.edges[id];
+        let (test, n) = (self.tree.nodes()[parent], self.n_points);
         self.turns[depth] = if id == test.left() as usize {
             let goes_left =
-                |row| !self.tree.sends_right::<OR_FACTORS>(test, block.row(row)[test.feature()]);
+                |row| !self.tree.sends_right::<OR_FACTORS>(test, block.row(row)[column]);
             rows.iter().rev().fold(0, |bits, &row| bits << 1 | u16::from(goes_left(row)))
         } else {
             !self.turns[depth]
@@ -165,18 +177,10 @@ impl<'a> Walk<'a> {
             let factor = by_case([self.follows[depth], followed], [along, away, astray]);
             *product = std::array::from_fn(|lane| above[lane] * factor[lane]);
         }
-        for (output, sums) in self
-            .sums
-            .chunks_mut(n)
-            .skip(depth * self.outputs.len())
-            .take(self.outputs.len())
-            .enumerate()
-        {
-            let value = if node.is_leaf() {
-                self.opinions[node.leaf_number() * self.outputs.len() + output]
-            } else {
-                0.0
-            };
+        let (outputs, values) = self.opinions.of(id);
+        let level = &mut self.sums[depth * self.outputs.len() * n..];
+        for (&output, value) in outputs.iter().zip(values) {
+            let sums = &mut level[(usize::from(output) - self.outputs.start) * n..][..n];
             sums.iter_mut()
                 .zip(&*products)
                 .for_each(|(sum, product)| *sum = product.map(|x| x * value));
@@ -185,15 +189,15 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn ascend(&mut self, id: usize, values: &mut [Lanes]) {
-        let Edge { parent, depth, previous, .. } = self.edges[id];
+        let Edge { column, depth, previous, .. } = self.edges[id];
         let (n, level) = (self.n_points, self.n_points * self.outputs.len());
         let (above, sums) = self.sums[(depth - 1) * level..].split_at_mut(level);
-        let values =
-            &mut values[self.tree.nodes()[parent].feature() * self.width..][self.outputs.clone()];
+        let (values, outputs) = (&mut values[column * self.width..], self.opinions.of(id).0);
         for (point, &[.., along, away]) in self.factors[id * n..][..n].iter().enumerate() {
             let credit = by_case([self.follows[depth], self.follows[previous]], [along, away, 0.0]);
-            for (output, value) in values.iter_mut().enumerate() {
-                let (sum, above) = (sums[output * n + point], &mut above[output * n + point]);
+            for output in outputs.iter().map(|&output| usize::from(output)) {
+                let place = (output - self.outputs.start) * n + point;
+                let (value, sum, above) = (&mut values[output], sums[place], &mut above[place]);
                 *value = std::array::from_fn(|lane| value[lane] + sum[lane] * credit[lane]);
                 *above = std::array::from_fn(|lane| above[lane] + sum[lane]);
             }
@@ -213,12 +217,16 @@ fn by_case([first, second]: [u16; 2], choices: [f64; 3]) -> Lanes {
 }
 
 /// The steps of a depth-first walk, each node's edge, and the most features on one path.
-fn trace(tree: &Tree, weights: &[f64]) -> (Vec<(usize, bool)>, Vec<Edge>, usize) {
+fn trace(
+    tree: &Tree,
+    weights: &[f64],
+    (columns, n_used): Columns,
+) -> (Vec<(usize, bool)>, Vec<Edge>, usize) {
     let (nodes, parents) = (tree.nodes(), tree.parents());
     let root = Edge { shares: [1.0; 2], ..Edge::default() };
     let (mut steps, mut edges) = (Vec::new(), vec![root; nodes.len()]);
     // By feature, the node below its last test on the current path; the root if there is none.
-    let mut last = vec![0; tree.n_features_needed()];
+    let mut last = vec![0; n_used];
     let mut replaced = Vec::new();
     let (mut n_features, mut most) = (0, 0);
     let children = |id: usize| {
@@ -229,11 +237,12 @@ fn trace(tree: &Tree, weights: &[f64]) -> (Vec<(usize, bool)>, Vec<Edge>, usize)
     while let Some((id, is_down)) = pending.pop() {
         steps.push((id, is_down));
         let parent = parents[id] as usize;
-        let last = &mut last[nodes[parent].feature()];
+        let column = columns[nodes[parent].feature()] as usize;
+        let last = &mut last[column];
         if is_down {
             let Edge { depth: previous, shares: [_, old], .. } = edges[*last];
             let shares = [old, old * (weights[id] / weights[parent])];
-            edges[id] = Edge { parent, depth: edges[parent].depth + 1, previous, shares };
+            edges[id] = Edge { parent, column, depth: edges[parent].depth + 1, previous, shares };
             n_features += usize::from(*last == 0);
             most = most.max(n_features);
             replaced.push(std::mem::replace(last, id));

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
+use super::NodeEntries;
+use crate::error::Result;
 use crate::predict::Decision;
 use crate::tree::{Leaves, Tree};
 
@@ -66,16 +69,20 @@ impl Member {
         }
     }
 
-    /// Leaves × [`Member::outputs`]: every leaf's opinion.
-    pub fn opinions(&self, voting: Voting, width: usize) -> Vec<f64> {
-        if let Leaves::Steps(leaves) = &self.leaves {
-            return leaves.steps.clone();
-        }
-        let mut opinions = vec![0.0; self.tree.n_leaves() * width];
-        for (leaf, opinion) in opinions.chunks_exact_mut(width).enumerate() {
-            self.add_opinion(leaf, voting, opinion);
-        }
-        opinions
+    /// Each leaf's opinion, for the outputs that it adds to. A split lists those of its leaves.
+    pub fn opinions(&self, voting: Voting, width: usize) -> Result<NodeEntries> {
+        let mut sums = vec![0.0; width];
+        let of_leaf = |leaf: usize| {
+            self.add_opinion(leaf, voting, &mut sums);
+            let outputs: SmallVec<u16, 8> = match (voting, &self.leaves) {
+                (Voting::Hard, _) => [self.votes[leaf]].into_iter().collect(),
+                (_, Leaves::Classes(leaves)) => leaves.entries(leaf).0.into(),
+                _ => self.outputs(width).map(|output| output as u16).collect(),
+            };
+            let entry = |output: u16| (output, std::mem::take(&mut sums[usize::from(output)]));
+            SmallVec::<_, 8>::from_iter(outputs.into_iter().map(entry)).into_iter()
+        };
+        NodeEntries::from_leaves(&self.tree, of_leaf, |_, _| 0.0)
     }
 
     /// A leaf's mean, the class that it votes for, or its first step.

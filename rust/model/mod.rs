@@ -2,11 +2,13 @@
 
 mod byte_columns;
 mod bytewise;
+mod entries;
 mod member;
 mod stats;
 mod top;
 mod trees;
 
+pub use entries::NodeEntries;
 pub use member::{Member, Voting};
 pub use stats::NodeStats;
 pub use trees::Trees;

@@ -25,6 +25,7 @@ pub struct Trees {
     pub(super) impurity: Impurity,
     members: Vec<Arc<Member>>,
     bytewise: OnceLock<Option<Bytewise>>,
+    used_features: OnceLock<Vec<u32>>,
 }
 
 impl Trees {
@@ -34,7 +35,15 @@ impl Trees {
         (voting, impurity): (Voting, Impurity),
         members: Vec<Arc<Member>>,
     ) -> Self {
-        Self { kinds, width, voting, impurity, members, bytewise: OnceLock::new() }
+        Self {
+            kinds,
+            width,
+            voting,
+            impurity,
+            members,
+            bytewise: OnceLock::new(),
+            used_features: OnceLock::new(),
+        }
     }
 
     /// The kind of each feature.
@@ -55,6 +64,17 @@ impl Trees {
     /// The trees.
     pub fn members(&self) -> &[Arc<Member>] {
         &self.members
+    }
+
+    /// The features that some node reads, in order. Without any split that is the first.
+    pub fn used_features(&self) -> &[u32] {
+        self.used_features.get_or_init(|| {
+            let mut is_used = vec![false; self.kinds.len()];
+            let nodes = self.members.iter().flat_map(|member| member.tree.nodes());
+            nodes.for_each(|node| is_used[node.feature()] |= !node.is_leaf());
+            is_used[0] |= !is_used.contains(&true);
+            (0..).zip(is_used).filter_map(|(feature, is_used)| is_used.then_some(feature)).collect()
+        })
     }
 
     /// Rows × [`Trees::width`]: the opinions of the members `trees`, added in order.

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use crate::data::{Key, Matrix, Table};
 use crate::error::Result;
 use crate::kernels::{Cpu, warm};
-use crate::memory::ensure_room;
+use crate::memory::{ensure_room, try_reserve};
 use crate::parallel::fill_by_rows;
 use crate::tree::{Cases, NUMBERS, OR_FACTORS, OR_MISSING, Tree};
 
@@ -43,7 +43,10 @@ impl Block {
     pub fn load(&mut self, table: &Table, rows: Range<usize>) -> Result<()> {
         let cpu = Cpu::current()?;
         self.n_features = table.kinds().len();
-        self.keys.resize(rows.len() * self.n_features, Key::MISSING);
+        let n_keys = rows.len() * self.n_features;
+        let n_new = n_keys.saturating_sub(self.keys.len());
+        try_reserve(&mut self.keys, n_new)?;
+        self.keys.resize(n_keys, Key::MISSING);
         self.leaves.resize(rows.len(), 0);
         cpu.vectorize(
             #[inline(always)]
@@ -93,41 +96,15 @@ impl Block {
     pub fn leaf_ids(&mut self, tree: &Tree) -> &[u32] {
         let mut leaves = std::mem::take(&mut self.leaves);
         warm(tree.nodes(), leaves.len() * MISSES_PER_ROW);
-        self.finish_trips(tree, |trip| (trip, 0), &mut leaves);
+        let key = |row: usize, feature| self.keys[row * self.n_features + feature];
+        travel((tree, self.has_missing), |trip| (trip, 0), key, &mut leaves);
         self.leaves = leaves;
         &self.leaves
     }
 
-    /// Fills `leaves` with the id at which each trip ends. `start` gives its row and first node.
-    #[inline]
-    pub fn finish_trips(
-        &self,
-        tree: &Tree,
-        start: impl Fn(usize) -> (usize, u32),
-        leaves: &mut [u32],
-    ) {
-        self.travel(tree, start, |row, feature| self.keys[row * self.n_features + feature], leaves);
-    }
-
-    /// As [`Self::finish_trips`], for travellers whose every `key` is one of the block's.
-    #[inline]
-    pub fn travel<R: Copy>(
-        &self,
-        tree: &Tree,
-        start: impl Fn(usize) -> (R, u32),
-        key: impl Fn(R, usize) -> Key,
-        leaves: &mut [u32],
-    ) {
-        if leaves.is_empty() {
-            return;
-        }
-        if tree.tests_factors() {
-            descend::<OR_FACTORS, LANES, _>(tree, start, key, leaves);
-        } else if self.has_missing {
-            descend::<OR_MISSING, PLAIN_LANES, _>(tree, start, key, leaves);
-        } else {
-            descend::<NUMBERS, PLAIN_LANES, _>(tree, start, key, leaves);
-        }
+    /// Whether any of its cells is missing.
+    pub fn has_missing(&self) -> bool {
+        self.has_missing
     }
 
     /// The id of the leaf that one row reaches in each of some trees, which travel side by side.
@@ -140,6 +117,27 @@ impl Block {
         } else {
             descend_trees::<NUMBERS>(self.row(row), trees)
         }
+    }
+}
+
+/// Fills `leaves` with the id at which each trip ends. `start` gives its row and first node, and
+/// `key` a row's cells, of which none is missing unless `has_missing` says so.
+#[inline]
+pub fn travel<R: Copy>(
+    (tree, has_missing): (&Tree, bool),
+    start: impl Fn(usize) -> (R, u32),
+    key: impl Fn(R, usize) -> Key,
+    leaves: &mut [u32],
+) {
+    if leaves.is_empty() {
+        return;
+    }
+    if tree.tests_factors() {
+        descend::<OR_FACTORS, LANES, _>(tree, start, key, leaves);
+    } else if has_missing {
+        descend::<OR_MISSING, PLAIN_LANES, _>(tree, start, key, leaves);
+    } else {
+        descend::<NUMBERS, PLAIN_LANES, _>(tree, start, key, leaves);
     }
 }
 

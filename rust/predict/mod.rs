@@ -3,5 +3,5 @@
 mod block;
 mod decision;
 
-pub use block::{Block, LANES, finish_trips_in_place, for_each_block};
+pub use block::{Block, LANES, finish_trips_in_place, for_each_block, travel};
 pub use decision::Decision;

@@ -50,10 +50,12 @@ pub struct Pruning<'a> {
 impl<'a> Pruning<'a> {
     /// Analyses a tree of `width` outputs that decides by `decision`.
     pub fn new(member: &'a Member, width: usize, decision: &'a Decision) -> Result<Self> {
-        let stats = NodeStats::measure(member, width, Impurity::Gini)?;
+        let stats = NodeStats::measure(member, Impurity::Gini)?;
         let regrets = Regrets::new(decision, width);
         let risk = match member.leaves {
-            Leaves::Classes(_) => stats.value.chunks(width).map(|w| regrets.least(w).1).collect(),
+            Leaves::Classes(_) => {
+                (0..stats.count.len()).map(|id| regrets.least(stats.value.of(id)).1).collect()
+            }
             _ => stats.impurity.clone(),
         };
         let complexity = complexities(&member.tree, &risk);
@@ -107,7 +109,7 @@ impl<'a> Pruning<'a> {
         let old_ids =
             Vec::from_iter(tree.leaf_ids().into_iter().map(|id| old_ids[id as usize] as u32));
         let leaves = self.leaves(old_ids.iter().map(|&id| id as usize));
-        let width = self.stats.value_of(0).len();
+        let width = self.regrets.n_classes();
         Pruned { member: Member::new(tree, leaves, width, self.decision), new_leaves, old_ids }
     }
 
@@ -121,14 +123,15 @@ impl<'a> Pruning<'a> {
             let leaf = |id: usize| MeanLeaf {
                 count: count[id],
                 weight: weight[id],
-                mean: value[id],
+                mean: self.stats.mean(id),
                 squared_error: impurity[id],
             };
             return Leaves::Means(ids.map(leaf).collect());
         }
         let mut leaves = ClassLeaves::with_capacity(ids.len());
         for id in ids {
-            let entries = (0..).zip(self.stats.value_of(id).iter().copied());
+            let (classes, weights) = value.of(id);
+            let entries = classes.iter().copied().zip(weights.iter().copied());
             leaves.push(count[id], entries.filter(|&(_, weight)| weight > 0.0));
         }
         Leaves::Classes(leaves)

@@ -28,15 +28,21 @@ impl Regrets {
         self.matrix.as_ref().map_or(wrong, |matrix| matrix[truth * self.n_classes + predicted])
     }
 
-    /// The best class for rows with these weights by class, and its total regret.
-    pub fn least(&self, weights: &[f64]) -> (usize, f64) {
+    /// The number of classes.
+    pub fn n_classes(&self) -> usize {
+        self.n_classes
+    }
+
+    /// The best class for rows of these classes and weights, and its total regret.
+    pub fn least(&self, (classes, weights): (&[u16], &[f64])) -> (usize, f64) {
         let total = |predicted| -> f64 {
-            weights.iter().enumerate().map(|(truth, w)| w * self.of(truth, predicted)).sum()
+            let regret = |(&truth, weight): (&u16, &f64)| weight * self.of(truth.into(), predicted);
+            classes.iter().zip(weights).map(regret).sum()
         };
         let best = match self.matrix {
-            None => Decision::Likeliest.decide(weights).into(),
+            None => classes[usize::from(Decision::Likeliest.decide(weights))].into(),
             Some(_) => {
-                (0..weights.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
+                (0..self.n_classes).min_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
             }
         };
         (best, total(best))

@@ -9,14 +9,14 @@ impl Pruning<'_> {
     pub fn held_out_losses(&self, leaf_ids: &[i64], target: &Target, cps: &[f64]) -> Vec<[f64; 2]> {
         let parents = self.member.tree.parents();
         let decided: Vec<usize> = match target.labels {
-            Labels::Classes { n_classes, .. } => {
-                self.stats.value.chunks(n_classes).map(|w| self.regrets.least(w).0).collect()
+            Labels::Classes { .. } => {
+                (0..parents.len()).map(|id| self.regrets.least(self.stats.value.of(id)).0).collect()
             }
             Labels::Numbers(_) => Vec::new(),
         };
         let loss = |row: usize, id: usize| match &target.labels {
             Labels::Classes { classes, .. } => self.regrets.of(classes[row].into(), decided[id]),
-            Labels::Numbers(numbers) => (numbers[row] - self.stats.value[id]).powi(2),
+            Labels::Numbers(numbers) => (numbers[row] - self.stats.mean(id)).powi(2),
         };
 
         // What each node's rows would lose if it were a leaf.

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::data::{FeatureKind, Labels, Matrix, SparseMatrix, Table, Target};
 use crate::error::Result;
+use crate::inspect::ByTree;
 
 enum Array<'py> {
     F64(PyReadonlyArray2<'py, f64>),
@@ -110,6 +111,17 @@ impl From<TargetArrays<'_>> for Target {
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Output<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
+
+/// The `data`, `indices` and `indptr` of a SciPy matrix in compressed sparse rows.
+pub type SparseRows<'py> = (Vector<'py, f64>, Vector<'py, i64>, Vector<'py, i64>);
+
+pub fn sparse_rows(py: Python<'_>, ByTree { starts, columns, values }: ByTree) -> SparseRows<'_> {
+    (
+        PyArray1::from_vec(py, values),
+        PyArray1::from_vec(py, columns),
+        PyArray1::from_vec(py, starts),
+    )
+}
 
 pub fn copy<T: Element + Clone>(array: PyReadonlyArray1<T>) -> Vec<T> {
     array.as_array().to_vec()

@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 
-use super::arrays::{Cells, Output, TargetArrays, copy, matrix};
+use super::arrays::{Cells, Output, SparseRows, TargetArrays, copy, matrix, sparse_rows};
 use super::model::{PyModel, Query, SLOW};
 use super::pools::Workload;
 use super::runner::{run, run_watched};
 use crate::data::{FeatureKind, Labels, Table, Target};
 use crate::forest::{self, AdaBoost, Forest, Job};
 use crate::inspect;
+use crate::memory::ensure_room;
 use crate::model::Trees;
 use crate::parallel::Control;
 use crate::sample::Sampling;
@@ -105,12 +106,17 @@ pub fn in_bag_counts<'py>(
     n_jobs: Option<isize>,
 ) -> Output<'py, u32> {
     let forest = model.forest()?;
-    model.by_tree(py, n_jobs, |control| forest.in_bag_counts(control))
+    let counts = run(py, n_jobs, |control| forest.in_bag_counts(control))?;
+    let n_rows = counts.len() / forest.trees().members().len();
+    matrix(py, counts, n_rows)
 }
 
 #[pyfunction]
 pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Bound<'py, PyDict>>> {
     let Some(oob) = model.forest()?.oob() else { return Ok(None) };
+    ensure_room(
+        size_of_val(&oob.sums[..]) + size_of_val(&oob.votes[..]) + size_of_val(&oob.curve[..]),
+    )?;
     let arrays = PyDict::new(py);
     arrays.set_item("counts", PyArray1::from_slice(py, &oob.counts))?;
     arrays.set_item("sums", PyArray1::from_slice(py, &oob.sums))?;
@@ -140,12 +146,12 @@ pub fn oob_impurity_decreases<'py>(
     model: &PyModel,
     data: Option<(Cells, TargetArrays)>,
     n_jobs: Option<isize>,
-) -> Output<'py, f64> {
+) -> PyResult<SparseRows<'py>> {
     let forest = model.forest()?;
     let by_tree = |data: Option<(&Table, &Target)>, control: &Control| {
         inspect::oob_impurity_decreases(forest, data, control)
     };
-    matrix(py, run_on(py, forest, data, n_jobs, by_tree)?, 2 * forest.trees().kinds().len())
+    Ok(sparse_rows(py, run_on(py, forest, data, n_jobs, by_tree)?))
 }
 
 #[pyfunction]
@@ -165,15 +171,18 @@ pub fn oob_permutation_losses<'py>(
     py: Python<'py>,
     model: &PyModel,
     data: (Cells, TargetArrays),
-    groups: Vec<Vec<usize>>,
+    group_of: PyReadonlyArray1<u32>,
+    by_class: bool,
     seed: u64,
     n_jobs: Option<isize>,
-) -> Output<'py, f64> {
+) -> PyResult<SparseRows<'py>> {
     let forest = model.forest()?;
     let (table, target) = (data.0.table(forest.trees().kinds())?, data.1.into());
-    model.by_tree(py, n_jobs, |control| {
-        inspect::oob_permutation_losses(forest, (&table, &target), (&groups, seed), control)
-    })
+    let permutation = inspect::Permutation { group_of: &copy(group_of), by_class, seed };
+    let rises = run(py, n_jobs, |control| {
+        inspect::oob_permutation_losses(forest, (&table, &target), permutation, control)
+    })?;
+    Ok(sparse_rows(py, rises))
 }
 
 #[pyfunction]

@@ -45,7 +45,7 @@ mod native {
     #[pymodule_export]
     use super::model::PyModel;
     #[pymodule_export]
-    use super::tables::{find_copies, row_hashes, with_missing_cells};
+    use super::tables::{find_copies, precisions, row_hashes, with_missing_cells};
     use crate::kernels::Cpu;
     use crate::limits;
     use crate::predict::Decision;
@@ -81,6 +81,12 @@ mod native {
         decision.validate(n_classes)?;
         let rows = proba.as_slice()?.chunks_exact(n_classes.max(1));
         Ok(PyArray1::from_iter(py, rows.map(|row| decision.decide(row))))
+    }
+
+    /// Raises `MemoryError` unless so many more bytes could be allocated and filled.
+    #[pyfunction]
+    fn ensure_room(n_bytes: usize) -> PyResult<()> {
+        Ok(crate::memory::ensure_room(n_bytes)?)
     }
 
     /// The values of `HORNBEAM_SIMD` that this machine can run.

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use numpy::Element;
+use numpy::{Element, PyArray1};
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use pythonize::pythonize;
 
-use super::arrays::{Cells, Output, matrix};
+use super::arrays::{Cells, Output, SparseRows, Vector, matrix, sparse_rows};
 use super::files::PyFile;
 use super::nodes::Nodes;
 use super::runner::{run, run_sized};
@@ -81,10 +82,28 @@ impl PyModel {
         member.map(Self::from).ok_or_else(|| PyIndexError::new_err(index))
     }
 
-    fn nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Nodes<'py>> {
-        let member =
-            self.0.trees().members().get(index).ok_or_else(|| PyIndexError::new_err(index))?;
-        Nodes::new(py, self.0.trees(), member)
+    #[getter]
+    fn leaf_counts<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        let members = self.0.trees().members().iter();
+        PyArray1::from_iter(py, members.map(|member| member.tree.n_leaves() as i64))
+    }
+
+    #[getter]
+    fn used_features<'py>(&self, py: Python<'py>) -> Vector<'py, u32> {
+        PyArray1::from_slice(py, self.0.trees().used_features())
+    }
+
+    /// Of the trees from `start` up to `stop`.
+    fn nodes<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: usize,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let trees = self.0.trees();
+        let members =
+            trees.members().get(start..stop).ok_or_else(|| PyIndexError::new_err(stop))?;
+        py.detach(|| Nodes::new(trees, members))?.into_dict(py)
     }
 
     fn sums<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
@@ -113,19 +132,35 @@ impl PyModel {
 
     fn shap_values<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
         let trees = self.0.trees();
-        query.answer(py, trees, inspect::shap_values, (trees.kinds().len() * trees.width(), SLOW))
+        query.answer(
+            py,
+            trees,
+            inspect::shap_values,
+            (trees.used_features().len() * trees.width(), SLOW),
+        )
     }
 
     fn expected_sums(&self, py: Python) -> PyResult<Vec<f64>> {
         Ok(py.detach(|| inspect::expected_sums(self.0.trees()))?)
     }
 
-    fn impurity_decreases<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Output<'py, f64> {
-        self.by_tree(py, n_jobs, |control| inspect::impurity_decreases(self.0.trees(), control))
+    fn impurity_decreases<'py>(
+        &self,
+        py: Python<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<SparseRows<'py>> {
+        let gains =
+            run(py, n_jobs, |control| inspect::impurity_decreases(self.0.trees(), control))?;
+        Ok(sparse_rows(py, gains))
     }
 
-    fn split_counts<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Output<'py, f64> {
-        self.by_tree(py, n_jobs, |control| inspect::split_counts(self.0.trees(), control))
+    fn split_counts<'py>(
+        &self,
+        py: Python<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<SparseRows<'py>> {
+        let counts = run(py, n_jobs, |control| inspect::split_counts(self.0.trees(), control))?;
+        Ok(sparse_rows(py, counts))
     }
 }
 
@@ -142,18 +177,6 @@ impl PyModel {
             Model::Booster(booster) => Ok(booster),
             Model::Forest(_) => Err(PyTypeError::new_err("this model is not a booster")),
         }
-    }
-
-    /// A matrix with a row per tree.
-    pub fn by_tree<'py, T: Element>(
-        &self,
-        py: Python<'py>,
-        n_jobs: Option<isize>,
-        compute: impl FnOnce(&Control) -> Result<Vec<T>> + Send,
-    ) -> Output<'py, T> {
-        let values = run(py, n_jobs, compute)?;
-        let width = values.len() / self.n_trees();
-        matrix(py, values, width)
     }
 }
 

@@ -1,63 +1,97 @@
-//! A tree's nodes as columns for Python.
+//! Trees' nodes as columns for Python.
 
-use numpy::{PyArray1, PyArray2};
+use std::sync::Arc;
+
+use numpy::PyArray1;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use super::arrays::{Vector, matrix};
+use crate::error::Result;
+use crate::memory::{ensure_room, try_reserve};
 use crate::model::{Member, NodeStats, Trees};
 use crate::tree::Test;
 
-/// A dict of columns by node id; see `Nodes` in `_types.py`.
-#[derive(IntoPyObject)]
-pub struct Nodes<'py> {
-    left: Vector<'py, i64>,
-    feature: Vector<'py, i64>,
-    depth: Vector<'py, u32>,
-    threshold: Vector<'py, f64>,
-    missing_goes_right: Vector<'py, bool>,
-    right_levels: Vec<Option<Vec<u32>>>,
-    count: Vector<'py, u32>,
-    weight: Vector<'py, f64>,
-    value: Bound<'py, PyArray2<f64>>,
-    first_output: usize,
-    impurity: Vector<'py, f64>,
-    gain: Vector<'py, f64>,
+/// What the columns of fixed length take for a node, with the slack of their growth.
+const BYTES_PER_NODE: usize = 180;
+
+/// The nodes of one tree after another; see `Nodes` in `_nodes.py`.
+#[derive(Default)]
+pub struct Nodes {
+    left: Vec<i64>,
+    feature: Vec<i64>,
+    depth: Vec<u32>,
+    threshold: Vec<f64>,
+    missing_goes_right: Vec<bool>,
+    level_starts: Vec<i64>,
+    levels: Vec<u32>,
+    count: Vec<u32>,
+    weight: Vec<f64>,
+    value_starts: Vec<i64>,
+    outputs: Vec<u16>,
+    values: Vec<f64>,
+    impurity: Vec<f64>,
+    gain: Vec<f64>,
 }
 
-impl<'py> Nodes<'py> {
-    pub fn new(py: Python<'py>, trees: &Trees, member: &Member) -> PyResult<Self> {
-        let stats = NodeStats::new(trees, member)?;
-        let (n_nodes, outputs) = (stats.count.len(), member.outputs(trees.width()));
-        let (mut left, mut feature) = (vec![-1; n_nodes], vec![-1; n_nodes]);
-        let (mut thresholds, mut missing_right) = (vec![f64::NAN; n_nodes], vec![false; n_nodes]);
-        let mut right_levels = vec![None; n_nodes];
-        let inner = member.tree.nodes().iter().enumerate().filter(|(_, node)| !node.is_leaf());
-        for (id, &node) in inner {
-            (left[id], feature[id]) = (node.left().into(), node.feature() as i64);
-            match member.tree.test(node) {
-                Test::Threshold { threshold, missing_goes_right } => {
-                    (thresholds[id], missing_right[id]) = (threshold, missing_goes_right);
-                }
-                Test::Levels(keys) => {
-                    missing_right[id] = keys.first() == Some(&0);
-                    right_levels[id] =
-                        Some(keys.iter().filter_map(|key| key.checked_sub(1)).collect());
-                }
-            }
+impl Nodes {
+    pub fn new(trees: &Trees, members: &[Arc<Member>]) -> Result<Self> {
+        let n_nodes: usize = members.iter().map(|member| member.tree.nodes().len()).sum();
+        ensure_room(n_nodes * BYTES_PER_NODE)?;
+        let mut nodes = Self { level_starts: vec![0], value_starts: vec![0], ..Self::default() };
+        for member in members {
+            nodes.add_tests(member)?;
+            nodes.add_stats(NodeStats::new(trees, member)?)?;
         }
-        Ok(Self {
-            left: PyArray1::from_vec(py, left),
-            feature: PyArray1::from_vec(py, feature),
-            depth: PyArray1::from_vec(py, member.tree.depths()),
-            threshold: PyArray1::from_vec(py, thresholds),
-            missing_goes_right: PyArray1::from_vec(py, missing_right),
-            right_levels,
-            count: PyArray1::from_vec(py, stats.count),
-            weight: PyArray1::from_vec(py, stats.weight),
-            value: matrix(py, stats.value, outputs.len())?,
-            first_output: outputs.start,
-            impurity: PyArray1::from_vec(py, stats.impurity),
-            gain: PyArray1::from_vec(py, stats.gain),
-        })
+        Ok(nodes)
+    }
+
+    fn add_tests(&mut self, Member { tree, .. }: &Member) -> Result<()> {
+        for &node in tree.nodes() {
+            let (threshold, missing_goes_right) = match (!node.is_leaf()).then(|| tree.test(node)) {
+                None => (f64::NAN, false),
+                Some(Test::Threshold { threshold, missing_goes_right }) => {
+                    (threshold, missing_goes_right)
+                }
+                Some(Test::Levels(keys)) => {
+                    try_reserve(&mut self.levels, keys.len())?;
+                    self.levels.extend(keys.iter().filter_map(|key| key.checked_sub(1)));
+                    (f64::NAN, keys.first() == Some(&0))
+                }
+            };
+            self.left.push(if node.is_leaf() { -1 } else { node.left().into() });
+            self.feature.push(if node.is_leaf() { -1 } else { node.feature() as i64 });
+            self.threshold.push(threshold);
+            self.missing_goes_right.push(missing_goes_right);
+            self.level_starts.push(self.levels.len() as i64);
+        }
+        self.depth.extend(tree.depths());
+        Ok(())
+    }
+
+    fn add_stats(&mut self, stats: NodeStats) -> Result<()> {
+        for (outputs, values) in (0..stats.count.len()).map(|id| stats.value.of(id)) {
+            try_reserve(&mut self.outputs, outputs.len())?;
+            try_reserve(&mut self.values, values.len())?;
+            self.outputs.extend(outputs);
+            self.values.extend(values);
+            self.value_starts.push(self.values.len() as i64);
+        }
+        self.count.extend(stats.count);
+        self.weight.extend(stats.weight);
+        self.impurity.extend(stats.impurity);
+        self.gain.extend(stats.gain);
+        Ok(())
+    }
+
+    pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+        let columns = PyDict::new(py);
+        macro_rules! add {
+            ($($name:ident),+) => {
+                $(columns.set_item(stringify!($name), PyArray1::from_vec(py, self.$name))?;)+
+            };
+        }
+        add!(left, feature, depth, threshold, missing_goes_right, level_starts, levels);
+        add!(count, weight, value_starts, outputs, values, impurity, gain);
+        Ok(columns)
     }
 }

@@ -1,11 +1,11 @@
-//! Questions about a table itself: its missing cells and its repeated rows.
+//! Questions about a table itself: its missing cells, its repeated rows and its precision.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Cells, Vector, copy};
 use super::runner::run_sized;
-use crate::data::{self, FeatureKind, Table};
+use crate::data::{self, FeatureKind, Precision, Table};
 use crate::error::{Result, ensure};
 use crate::parallel::Control;
 
@@ -45,6 +45,23 @@ pub fn find_copies<'py>(
     let labels = copy(labels);
     let find = |table: &Table, control: &Control| data::find_copies(table, &labels, control);
     Ok(scan(py, &cells, n_features, n_jobs, find)?.map(|sets| PyArray1::from_vec(py, sets)))
+}
+
+/// A feature, and the fields of its [`Precision`].
+type PrecisionFields<'py> = (usize, Option<i32>, Vector<'py, f64>, bool);
+
+#[pyfunction]
+pub fn precisions<'py>(
+    py: Python<'py>,
+    cells: Cells,
+    n_features: usize,
+    n_jobs: Option<isize>,
+) -> PyResult<Vec<PrecisionFields<'py>>> {
+    let found = scan(py, &cells, n_features, n_jobs, |table, _| Ok(table.precisions()))?;
+    let fields = |(feature, Precision { decimals, values, is_crowded })| {
+        (feature, decimals, PyArray1::from_vec(py, values), is_crowded)
+    };
+    Ok(found.into_iter().map(fields).collect())
 }
 
 /// Runs `work` on the cells as plain numbers. It takes about a nanosecond for each.

@@ -212,7 +212,7 @@ class GradientBoosting(BoostingSettings):
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         history, records = self.history_, self._fitted.records
-        leaves = self._fitted.native.split_counts(_checks.n_jobs(self.n_jobs)).sum(axis=1) + 1
+        leaves = self._fitted.native.leaf_counts
         tried = f" (the best of {len(history)})" if history.shape[1] > 1 else ""
         facts = {
             "Loss": records["loss"],

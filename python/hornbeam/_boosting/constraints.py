@@ -1,7 +1,6 @@
 """Monotone and interaction constraints, by feature."""
 
 from collections.abc import Iterable, Mapping
-from itertools import combinations
 from typing import Any
 
 from hornbeam import _checks
@@ -43,18 +42,22 @@ def directions(monotonic_cst: Any, data: TrainingSet, n_scores: int) -> list[int
     return [-sign for sign in signs] if view and view.positive("monotonic_cst") == 0 else signs
 
 
-def interaction_groups(interaction_cst: Any, schema: Schema) -> list[list[int]]:
-    """As in scikit-learn, the features that no group lists form one more group."""
-    features = range(len(schema.positions))
-    if interaction_cst is None:
-        return []
+def interaction_rules(interaction_cst: Any, schema: Schema) -> dict[str, Any]:
+    """The core's rules. A name is a limit on each path, since listing all pairs is quadratic."""
+    groups, most = [], None
     if isinstance(interaction_cst, str):
         name = _checks.choice("interaction_cst", interaction_cst, ("no_interactions", "pairwise"))
-        size = min(2 if name == "pairwise" else 1, len(features))
-        return [list(group) for group in combinations(features, size)]
+        most = 2 if name == "pairwise" else 1
+    elif interaction_cst is not None:
+        groups = _interaction_groups(interaction_cst, schema)
+    return {"interactions": groups, "max_features_per_path": most}
+
+
+def _interaction_groups(interaction_cst: Any, schema: Schema) -> list[list[int]]:
+    """As in scikit-learn, the features that no group lists form one more group."""
     given = list(interaction_cst) if isinstance(interaction_cst, Iterable) else [None]
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in given):
         raise TypeError("interaction_cst must be a list of lists of columns, such as [['a', 'b']].")
     groups = schema.feature_groups("interaction_cst", given)
-    rest = sorted(set(features).difference(*groups))
+    rest = sorted(set(range(len(schema.positions))).difference(*groups))
     return [*groups, rest] if rest else groups

@@ -50,7 +50,8 @@ def latest_folds(data: TrainingSet, model: _native.Model, n_jobs: int | None) ->
     tested after all that precede it. There are no folds if the model uses no date."""
     if not (columns := date_columns(data)):
         return []
-    gains = model.impurity_decreases(n_jobs).sum(axis=0)
+    decreases, features, _ = model.impurity_decreases(n_jobs)
+    gains = np.bincount(features, decreases, data.n_features)
     feature = max(columns, key=lambda feature: gains[feature])
     dates, end, folds = columns[feature], np.inf, []
     for start in np.nanquantile(dates, _STARTS, method="higher") if gains[feature] > 0 else ():

@@ -152,7 +152,7 @@ class BoostingSettings(Ensemble):
             ),
             "max_thresholds": _checks.limit("max_thresholds", chosen["max_thresholds"], 1),
             "monotone": constraints.directions(self.monotonic_cst, data, n_scores),
-            "interactions": constraints.interaction_groups(self.interaction_cst, data.schema),
+            **constraints.interaction_rules(self.interaction_cst, data.schema),
         }
         return {
             "shares_trees": _checks.choice(

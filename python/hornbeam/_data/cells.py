@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.sparse import csc_array, hstack
 
+from hornbeam import _native
 from hornbeam._data.sparse import Sparse
 from hornbeam._types import Array, Cells, Floats
 
@@ -18,23 +20,51 @@ class Columns:
     """Each feature's values. They are views, unless the matrix is sparse."""
 
     def __init__(self, cells: Cells) -> None:
-        places = ((matrix, column) for matrix in cells[0] for column in range(matrix.shape[1]))
-        self._places = dict(zip(features_of(cells), places, strict=True))
+        self._matrices, self._places = cells[0], _places(cells)
+        self._ends = np.cumsum([matrix.shape[1] for matrix in cells[0]])
 
     def __len__(self) -> int:
         return len(self._places)
 
     def __getitem__(self, feature: int) -> Array:
-        matrix, column = self._places[feature]
+        place = self._places[feature]
+        index = self._ends.searchsorted(place, side="right")
+        matrix = self._matrices[index]
+        column = place - self._ends[index] + matrix.shape[1]
         return (
             matrix.column(column) if isinstance(matrix, Sparse) else np.asarray(matrix[:, column])
         )
 
 
+def _places(cells: Cells) -> Array:
+    """Each feature's column, counting through all matrices. Of two for one feature, the later."""
+    if cells[1] is None:
+        return np.arange(sum(matrix.shape[1] for matrix in cells[0]))
+    places = np.zeros(max(cells[1]) + 1, dtype=int)
+    np.maximum.at(places, cells[1], np.arange(len(cells[1])))
+    return places
+
+
+def is_sparse(cells: Cells) -> bool:
+    return isinstance(cells[0][0], Sparse)
+
+
+def as_csc(cells: Cells) -> csc_array:
+    """A sparse copy of all features, in order."""
+    blocks = [m.csc if isinstance(m, Sparse) else csc_array(m, dtype=float) for m in cells[0]]
+    return csc_array(hstack(blocks, format="csc")[:, _places(cells)])
+
+
 def as_matrix(cells: Cells) -> Floats:
     """A dense copy of all features, in order."""
     columns = Columns(cells)
-    return np.column_stack([columns[feature] for feature in range(len(columns))]).astype(float)
+    _native.ensure_room(8 * n_rows_of(cells) * len(columns))
+    if is_sparse(cells):
+        return np.asarray(as_csc(cells).toarray())
+    matrix = np.empty((len(columns), n_rows_of(cells)))
+    for feature, values in enumerate(matrix):
+        values[:] = columns[feature]
+    return matrix.T
 
 
 def n_rows_of(cells: Cells) -> int:

@@ -70,6 +70,9 @@ class Encoding:
         spans = np.round(numbers * 1e6).astype("m8[us]")
         return pd.Series(np.datetime64(0, "us") + spans if self.kind == "date" else spans).tolist()
 
+    def sorted_levels(self, indices: Iterable[int]) -> list[Level]:
+        return sorted((self.levels[index] for index in indices), key=values.sort_key)
+
     @cached_property
     def _index_of(self) -> dict[Level, int]:
         return {level: index for index, level in enumerate(self.levels)}

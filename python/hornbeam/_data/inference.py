@@ -134,7 +134,8 @@ def _are_levels(texts: Array, numbers: Array, counts: Array, has_zeros_in_front:
         return bool(is_code.all() or share >= _LEAST_SHARE_OF_WORDS)
     # One or two short texts, such as "ND", are more likely marks than codes.
     are_common = share >= _LEAST_SHARE_OF_CODES and is_code.sum() > 2
-    return np.average(is_code, weights=counts[is_odd]) > 0.5 and (has_zeros_in_front or are_common)
+    are_codes = np.average(is_code, weights=counts[is_odd]) > 0.5
+    return bool(are_codes and (has_zeros_in_front or are_common))
 
 
 def _is_code(text: str) -> bool:

@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and how to find them in another table."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam._data.blocks import cells_of
-from hornbeam._data.cells import Columns, features_of
+from hornbeam._data.cells import Columns, features_of, with_columns
 from hornbeam._data.columns import EMPTY, learn
 from hornbeam._data.encoding import NUMBER, Encoding
 from hornbeam._data.headers import (
@@ -23,6 +23,7 @@ from hornbeam._data.headers import (
     select,
 )
 from hornbeam._data.labels import as_numbers
+from hornbeam._data.precision import Precision, rounded, survey
 from hornbeam._data.table import Table, column_at, has_long_integers, labels_of
 from hornbeam._messages import count_of, listing, warn
 from hornbeam._types import Cells, FeatureKind, Floats
@@ -41,6 +42,8 @@ class Schema:
     """By feature, for all but plain numbers."""
     side_columns: dict[str, int]
     """The columns that hold a booster's "exposure" and "offset"."""
+    precisions: dict[int, Precision] = field(default_factory=dict, compare=False)
+    """By feature."""
 
     @classmethod
     def learn(
@@ -49,7 +52,8 @@ class Schema:
         features: Any,
         factors: Any,
         sides: Mapping[str, Any],
-        left_out: Table | None = None,
+        left_out: Table | None,
+        n_jobs: int | None,
     ) -> tuple[Schema, Cells]:
         """The schema of a training table, and the table's cells. The fit skips `left_out` rows."""
         n_columns, labels = table.shape[1], labels_of(table)
@@ -77,7 +81,20 @@ class Schema:
         if labels is not None:
             encodings = dict.fromkeys(_empty_features(cells), EMPTY) | encodings
         encodings = dict(sorted(encodings.items()))
-        return cls(n_columns, labels, positions, encodings, side_columns), cells
+        precisions = survey(cells, len(positions), n_jobs)
+        schema = cls(n_columns, labels, positions, encodings, side_columns, precisions)
+        return schema, schema.rounded(cells)
+
+    @cached_property
+    def decimals(self) -> dict[int, int]:
+        """The features that are rounded, with their places."""
+        return {f: own.decimals for f, own in self.precisions.items() if own.decimals is not None}
+
+    def rounded(self, cells: Cells) -> Cells:
+        if not self.decimals:
+            return cells
+        columns = Columns(cells)
+        return with_columns(cells, {f: rounded(columns[f], n) for f, n in self.decimals.items()})
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -163,7 +180,8 @@ class Schema:
         def encode_column(feature: int, column: pd.Series[Any]) -> Floats:
             return self.encoding(feature).encode(self.names[feature], column)
 
-        return cells_of(table, self._locate(table, model_name), self.encodings, encode_column)
+        positions = self._locate(table, model_name)
+        return self.rounded(cells_of(table, positions, self.encodings, encode_column))
 
     def _locate(self, table: Table, model_name: str) -> list[int]:
         """Each feature's column in `table`."""

@@ -186,6 +186,7 @@ def read_training_set(
     is_classification: bool,
     class_weight: Any,
     positive: Any,
+    n_jobs: int | None,
     sides: Mapping[str, Any],
 ) -> TrainingSet:
     if y is None:
@@ -202,7 +203,7 @@ def read_training_set(
         target, classes, view = as_numbers("y", given.y), None, None
     kept = _weighty_rows(given.weights, class_weight, target, classes)
     rows, left_out = (table, None) if kept.all() else (table[kept], table[~kept])
-    schema, cells = Schema.learn(rows, features, categorical_features, sides, left_out)
+    schema, cells = Schema.learn(rows, features, categorical_features, sides, left_out, n_jobs)
     warn_of_leak(rows, given.y if left_out is None else given.y[kept], schema)
     is_weightless = ~kept if given.is_empty is None else ~(kept | given.is_empty)
     return TrainingSet(

@@ -6,59 +6,80 @@ import numpy as np
 
 from hornbeam._extras import require
 
-_OPSETS = {"": 18, "ai.onnx.ml": 4}
-_IR_VERSION = 9
-_ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
+MAX_BYTES = 2**31 - 1
+"""Protobuf can neither write nor read a longer message."""
+
+_OPSETS = {"": 21, "ai.onnx.ml": 5}
+_IR_VERSION = 10
+_ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 
 
 class Graph:
-    """Values are named by strings. Any other argument of an operator becomes a constant."""
+    """Values are named by strings. Any other argument of an operator becomes a constant.
 
-    def __init__(self) -> None:
-        self._onnx = require("onnx", "onnx")
-        self._nodes: list[Any] = []
-        self._inputs: list[Any] = []
-        self._outputs: list[Any] = []
-        self._constants: list[Any] = []
+    Each part is written straight into the `model`, since onnx's helpers would copy it twice.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._onnx = onnx = require("onnx", "onnx")
+        opsets = [onnx.helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        self.model = onnx.ModelProto(
+            opset_import=opsets, ir_version=_IR_VERSION, producer_name="hornbeam"
+        )
+        self._graph = self.model.graph
+        self._graph.name = name
+        self._input_names: set[str] = set()
+        self._n_bytes = 0
 
     def tensor(self, values: Any, name: str = "") -> Any:
         return self._onnx.numpy_helper.from_array(np.asarray(values), name)
 
     def input(self, name: str, dtype: Any, width: int) -> str:
-        self._inputs.append(self._declare(name, dtype, [None, width]))
+        if not name or name in self._input_names:
+            raise ValueError(f"ONNX needs a name of its own for each column; rename {name!r}.")
+        self._input_names.add(name)
+        self._graph.input.append(self._declare(name, dtype, [None, width]))
         return name
 
     def output(self, value: str, name: str, dtype: Any, shape: list[int | None]) -> None:
         # A column may have the name that an output wants.
-        while any(declared.name == name for declared in self._inputs):
+        while name in self._input_names:
             name += "_"
-        self._nodes.append(self._onnx.helper.make_node("Identity", [value], [name]))
-        self._outputs.append(self._declare(name, dtype, shape))
+        self._graph.node.add(op_type="Identity", input=[value], output=[name])
+        self._graph.output.append(self._declare(name, dtype, shape))
 
     def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        """An attribute that is an array is a list of integers."""
         names = [a if isinstance(a, str) else self._constant(a) for a in arguments]
-        result = f"hornbeam/{operator}/{len(self._nodes)}"
+        result = f"hornbeam/{operator}/{len(self._graph.node)}"
         domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
-        self._nodes.append(
-            self._onnx.helper.make_node(operator, names, [result], domain=domain, **attributes)
-        )
+        node = self._graph.node.add(op_type=operator, input=names, output=[result], domain=domain)
+        for name, value in attributes.items():
+            if isinstance(value, np.ndarray):
+                attribute = node.attribute.add(name=name, type=self._onnx.AttributeProto.INTS)
+                attribute.ints.extend(value.astype(np.int64, copy=False))
+            else:
+                node.attribute.append(self._onnx.helper.make_attribute(name, value))
+        self._n_bytes += node.ByteSize()
+        refuse_oversized(self._n_bytes)
         return result
 
-    def double(self, value: str) -> str:
-        return self("Cast", value, to=self._onnx.TensorProto.DOUBLE)
-
-    def model(self, name: str) -> Any:
-        helper = self._onnx.helper
-        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
-        return helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="hornbeam"
-        )
+    def cast(self, value: str, dtype: Any) -> str:
+        return self("Cast", value, to=self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def _constant(self, values: Any) -> str:
-        self._constants.append(self.tensor(values, f"hornbeam/constant/{len(self._constants)}"))
-        return str(self._constants[-1].name)
+        name = f"hornbeam/constant/{len(self._graph.initializer)}"
+        self._graph.initializer.append(self.tensor(values, name))
+        return name
 
     def _declare(self, name: str, dtype: Any, shape: list[int | None]) -> Any:
         kind = self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         return self._onnx.helper.make_tensor_value_info(name, kind, shape)
+
+
+def refuse_oversized(n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise ValueError(
+            f"In ONNX this model would take at least {n_bytes / 2**30:.1f} GB, and the format's "
+            "limit is 2 GB. Use fewer trees, or smaller ones by min_samples_leaf or max_depth."
+        )

@@ -1,87 +1,132 @@
-"""A model's trees as one TreeEnsembleRegressor."""
+"""A model's trees as TreeEnsemble operators.
 
+There a leaf adds to one output only. A tree whose leaves add to several is written once for each
+leaf's first output, again for its second, and so on, each time without the branches that have none.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from hornbeam import _native
 from hornbeam._fitted import Fitted
-from hornbeam._native import decide
-from hornbeam._onnx.graph import Graph
-from hornbeam._types import Array, Floats, Nodes
+from hornbeam._nodes import Nodes, decided_classes
+from hornbeam._onnx.graph import Graph, refuse_oversized
+from hornbeam._types import Array, Floats
 
-# Levels are coded between whole numbers. ONNX Runtime merges chains of tests on small integers,
-# and there takes leaves of different classes for equal.
-LEVEL_SHIFT = 0.5
+LEVEL_SHIFT = 64
+"""Added to levels' codes. ONNX Runtime turns a set of small integers into a chain of tests, and in
+merging such chains takes leaves of different classes for equal."""
+
+type Thresholds = Callable[[Array, Floats], Floats]
+"""From splits' features and thresholds, the thresholds to write."""
+
+_GREATER, _MEMBER = 3, 6
+# An operator holds about this many leaves, which keeps the arrays that it is built from small.
+_LEAVES_AT_ONCE = 1 << 17
+_BYTES_PER_SPLIT_IN_FILE, _BYTES_PER_SPLIT_IN_MEMORY = 33, 90
 
 
-def tree_sums(graph: Graph, fitted: Fitted, features: str) -> str:
-    """Rows × outputs: the sums of the trees' opinions.
+def tree_sums(graph: Graph, fitted: Fitted, features: str, thresholds: Thresholds) -> str:
+    """Rows × outputs: the sums of the trees' leaves."""
+    leaf_counts = fitted.native.leaf_counts
+    refuse_oversized(int(leaf_counts.sum()) * _BYTES_PER_SPLIT_IN_FILE)
+    _native.ensure_room(int(leaf_counts.sum()) * _BYTES_PER_SPLIT_IN_MEMORY)
+    batches = leaf_counts.cumsum() // _LEAVES_AT_ONCE
+    bounds = [0, *(np.flatnonzero(np.diff(batches)) + 1).tolist(), len(batches)]
+    total = None
+    for nodes, leaves in _parts(fitted, bounds):
+        attributes = _attributes(graph, nodes, leaves, thresholds)
+        sums = graph("TreeEnsemble", features, n_targets=fitted.native.width, **attributes)
+        total = sums if total is None else graph("Add", total, sums)
+    assert total is not None
+    return total
 
-    The operator's results have 32 bits, so regression trees count from the first tree's mean.
+
+def _parts(fitted: Fitted, bounds: list[int]) -> Iterator[tuple[Nodes, csr_array]]:
+    """The nodes and leaf values of each operator.
+
+    A runtime's threads add an operator's trees in any order. Shares such as 1/3 would then round
+    differently than in the model, and break its ties another way. From the first such share on,
+    each tree therefore gets an operator of its own.
     """
-    is_regression = fitted.classes is None and not fitted.is_booster
-    centre = float(fitted.native.nodes(0)["value"][0, 0]) if is_regression else 0.0
-    parts = []
-    for index, say in enumerate(fitted.native.says):
-        nodes = fitted.native.nodes(index)
-        parts.append(
-            _branches(nodes, index) | _leaves(nodes, index, _opinions(fitted, nodes, say) - centre)
-        )
-    attributes: dict[str, Any] = {}
-    for name in parts[0]:
-        values = np.concatenate([part[name] for part in parts])
-        attributes[name] = graph.tensor(values) if name.endswith("_as_tensor") else values.tolist()
-    sums = graph("TreeEnsembleRegressor", features, n_targets=fitted.native.width, **attributes)
-    return graph("Add", graph.double(sums), centre * len(parts))
-
-
-def _opinions(fitted: Fitted, nodes: Nodes, say: float) -> Floats:
-    if fitted.classes is None or fitted.is_booster:
-        return nodes["value"]
-    shares = nodes["value"] / nodes["weight"][:, np.newaxis]
-    if fitted.settings["voting"] == "soft":
-        return shares
-    votes = decide(shares, fitted.member_decision)
-    return np.where(votes[:, np.newaxis] == np.arange(shares.shape[1]), say, 0.0)
-
-
-def _branches(nodes: Nodes, tree: int) -> dict[str, Array]:
-    """Every test is true for the right child. A set of levels becomes a chain of equalities."""
-    left, n_nodes = nodes["left"].clip(min=0), len(nodes["left"])
-    right = np.where(left > 0, left + 1, 0)
-    modes = np.where(left > 0, "BRANCH_GT", "LEAF").tolist()
-    values, otherwise = np.nan_to_num(nodes["threshold"], posinf=np.inf).tolist(), left.tolist()
-    origins = list(range(n_nodes))
-    for node, levels in enumerate(nodes["right_levels"]):
-        if levels is None:
+    has_shares = fitted.classes is not None and not fitted.is_booster
+    averages_shares, is_exact = has_shares and fitted.settings["voting"] == "soft", True
+    for start, stop in pairwise(bounds):
+        leaves = _leaf_values(fitted, nodes := Nodes.of(fitted.native, start, stop))
+        is_exact = is_exact and not (averages_shares and (leaves.data % 2**-20).any())
+        if is_exact or stop - start == 1:
+            yield nodes, leaves
             continue
-        codes = [level + LEVEL_SHIFT for level in levels or [-1]]
-        modes[node], values[node], last = "BRANCH_EQ", codes[0], node
-        for level in codes[1:]:
-            otherwise[last], last = len(origins), len(origins)
-            origins.append(node)
-            modes.append("BRANCH_EQ")
-            values.append(level)
-            otherwise.append(left[node])
-    return {
-        "nodes_treeids": np.full(len(origins), tree),
-        "nodes_nodeids": np.arange(len(origins)),
-        "nodes_featureids": nodes["feature"].clip(min=0)[origins],
-        "nodes_modes": np.array(modes),
-        "nodes_values_as_tensor": np.array(values, dtype=float),
-        "nodes_truenodeids": right[origins],
-        "nodes_falsenodeids": np.array(otherwise),
-        "nodes_missing_value_tracks_true": nodes["missing_goes_right"][origins].astype(int),
+        for tree in range(start, stop):
+            nodes = Nodes.of(fitted.native, tree, tree + 1)
+            yield nodes, _leaf_values(fitted, nodes)
+
+
+def _leaf_values(fitted: Fitted, nodes: Nodes) -> csr_array:
+    """Nodes × outputs: what each leaf adds, and nothing for a split."""
+    leaves = np.flatnonzero(nodes.is_leaf)
+    values = nodes.values[leaves].tocoo()
+    owners, outputs, amounts = leaves[values.row], values.col, values.data
+    if fitted.classes is not None and not fitted.is_booster:
+        if fitted.settings["voting"] == "soft":
+            amounts = amounts / nodes.weight[owners]
+        else:
+            owners, outputs = leaves, decided_classes(fitted, nodes, leaves)
+            amounts = np.array(fitted.native.says)[nodes.tree[leaves]]
+    return csr_array((amounts, (owners, outputs)), shape=nodes.values.shape)
+
+
+def _attributes(
+    graph: Graph, nodes: Nodes, leaves: csr_array, thresholds: Thresholds
+) -> dict[str, Any]:
+    """Every test is true for the right child."""
+    n_entries, lefts = np.diff(leaves.indptr), nodes.roots + nodes.left
+    # A split is written once for each entry of the fullest leaf below it.
+    n_copies, inner = n_entries.copy(), np.flatnonzero(~nodes.is_leaf)
+    by_depth = inner[np.argsort(nodes.depth[inner], kind="stable")[::-1]]
+    for level in np.split(by_depth, np.flatnonzero(np.diff(nodes.depth[by_depth])) + 1):
+        n_copies[level] = np.maximum(n_copies[lefts[level]], n_copies[lefts[level] + 1])
+    # A root that is a leaf is written as a split with itself on both sides.
+    is_root = nodes.depth == 0
+    n_splits = np.where(~nodes.is_leaf | is_root, n_copies, 0)
+    refuse_oversized(int(n_splits.sum()) * _BYTES_PER_SPLIT_IN_FILE)
+    _native.ensure_room(int(n_splits.sum()) * 3 * _BYTES_PER_SPLIT_IN_MEMORY)
+    firsts, ids = n_splits.cumsum() - n_splits, np.repeat(np.arange(len(lefts)), n_splits)
+    copies, attributes = np.arange(len(ids)) - firsts[ids], dict[str, Any]()
+    for side, step in ("false", 0), ("true", 1):
+        children = np.where(nodes.is_leaf[ids], ids, lefts[ids] + step)
+        has_entry, is_leaf = copies < n_copies[children], nodes.is_leaf[children]
+        places = np.where(is_leaf, leaves.indptr[children], firsts[children]) + copies
+        # A branch without entries ends in a last leaf, which adds 0.
+        attributes[f"nodes_{side}nodeids"] = np.where(has_entry, places, leaves.nnz)
+        attributes[f"nodes_{side}leafs"] = is_leaf | ~has_entry
+
+    is_set, features = nodes.splits_levels[ids], nodes.feature[ids].clip(min=0)
+    splits, has_threshold = np.zeros(len(ids)), ~np.isnan(nodes.threshold[ids])
+    splits[has_threshold] = thresholds(features[has_threshold], nodes.threshold[ids[has_threshold]])
+    if is_set.any():
+        attributes["membership_values"] = graph.tensor(_members(nodes, ids[is_set]))
+    return attributes | {
+        "tree_roots": np.flatnonzero(is_root[ids]),
+        "nodes_featureids": features,
+        "nodes_modes": graph.tensor(np.where(is_set, _MEMBER, _GREATER).astype(np.uint8)),
+        "nodes_splits": graph.tensor(splits),
+        "nodes_missing_value_tracks_true": nodes.missing_goes_right[ids],
+        "leaf_targetids": np.append(leaves.indices, 0),
+        "leaf_weights": graph.tensor(np.append(leaves.data, 0.0)),
     }
 
 
-def _leaves(nodes: Nodes, tree: int, opinions: Floats) -> dict[str, Array]:
-    is_listed = opinions != 0
-    is_listed[:, 0] |= ~is_listed.any(axis=1)
-    ids, outputs = np.nonzero(is_listed & (nodes["left"] < 0)[:, np.newaxis])
-    return {
-        "target_treeids": np.full(len(ids), tree),
-        "target_nodeids": ids,
-        "target_ids": outputs + nodes["first_output"],
-        "target_weights_as_tensor": opinions[ids, outputs],
-    }
+def _members(nodes: Nodes, ids: Array) -> Floats:
+    """Each set's codes, and then NaN. No set may be empty, so each starts with an unused code."""
+    sizes = np.diff(nodes.level_starts)[ids] + 2
+    _native.ensure_room(40 * int(sizes.sum()))
+    starts = sizes.cumsum() - sizes
+    places = np.arange(sizes.sum()) + np.repeat(nodes.level_starts[ids] - starts, sizes)
+    codes: Floats = np.r_[0.0, nodes.levels, 0.0][places]
+    codes[starts], codes[starts + sizes - 1] = -1, np.nan
+    return codes + LEVEL_SHIFT

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import _checks
+from hornbeam._data.cells import Columns
 from hornbeam._shap import ShapValues
 from hornbeam.plot._style import (
     COLOURS,
@@ -163,32 +164,33 @@ def shap(
         source, fitted = source._copy(positive=label), source._state
         source._state = fitted
     shapley: ShapValues = source if isinstance(source, ShapValues) else source.shap_values(X)
-    frame = shapley.to_frame(label)
-    values = frame.to_numpy()
-    sizes = np.abs(values if row is None else values[[row]]).mean(axis=0)
+    used_values, heading = shapley._of_class(label)
+    sizes = np.zeros(len(shapley.feature_names))
+    sizes[shapley._used] = np.abs(used_values if row is None else used_values[[row]]).mean(axis=0)
     features = np.argsort(-sizes, kind="stable")[: _checks.integer("top", top, 1, 10**6)][::-1]
+    values = used_values @ (shapley._used[:, np.newaxis] == features)
     ax = axes(ax, 6.8, max(2.8, 1.2 + 0.34 * len(features)))
     ax.locator_params("x", nbins=6)
     ax.axvline(0, color=GREY, linewidth=0.8)
     if row is None:
         _swarms(ax, shapley, values, features)
     else:
-        parts = values[row, features]
+        parts = values[row]
         ax.barh(range(len(features)), parts, color=[COLOURS[int(part > 0)] for part in parts])
     ax.set_yticks(range(len(features)), texts(shapley.feature_names[f] for f in features))
-    shown = "" if frame.columns.name is None else f" for {frame.columns.name}"
+    shown = "" if heading is None else f" for {heading}"
     ax.set(xlabel=text(f"SHAP value{shown}"), ylabel="Feature")
     return ax
 
 
 def _swarms(ax: Axes, shapley: ShapValues, values: Any, features: Any) -> None:
-    rng = np.random.default_rng(0)
+    rng, cells = np.random.default_rng(0), Columns(shapley._cells)
     for height, feature in enumerate(features):
-        column = values[:, feature]
+        column = values[:, height]
         counts, edges = np.histogram(column, bins=40)
         density = counts[np.digitize(column, edges[1:-1])] / counts.max()
         y = height + 0.4 * np.sqrt(density) * rng.uniform(-1, 1, len(column))
-        ranks = pd.Series(shapley.data[:, feature]).rank(pct=True).to_numpy()
+        ranks = pd.Series(cells[feature]).rank(pct=True).to_numpy()
         is_ranked = ~np.isnan(ranks) & (shapley.feature_names[feature] not in shapley.factors)
         ax.scatter(column[~is_ranked], y[~is_ranked], s=6, color=GREY, linewidths=0)
         dots = ax.scatter(

@@ -7,7 +7,10 @@ import numpy as np
 
 from hornbeam import _checks
 from hornbeam._extras import require
-from hornbeam._nodes import predictions_of, walk
+from hornbeam._fitted import Fitted
+from hornbeam._nodes import Nodes, predictions_of
+from hornbeam._rules import walk
+from hornbeam._types import Array
 from hornbeam.plot._style import COLOURS, GREY, Axes, axes, text
 from hornbeam.tree import DecisionTree
 
@@ -27,8 +30,8 @@ def tree(model: DecisionTree, *, max_depth: int | None = None, ax: Axes | None =
             "plot.tree draws a single tree; for an ensemble, pass model.estimators_[0]."
         )
     fitted = model._fitted
-    nodes = fitted.native.nodes(0)
-    left, depths = nodes["left"], nodes["depth"].astype(int)
+    nodes = Nodes.of(fitted.native)
+    left, depths = nodes.left, nodes.depth.astype(int)
     if (max_depth := _checks.limit("max_depth", max_depth, 0)) is None:
         leaves_by_depth = 1 + np.bincount(depths[left >= 0]).cumsum()
         max_depth = int(np.searchsorted(leaves_by_depth, _MOST_LEAVES, side="right"))
@@ -45,13 +48,13 @@ def tree(model: DecisionTree, *, max_depth: int | None = None, ax: Axes | None =
     for node in reversed(rules):
         y.setdefault(node, (y.get(left[node], 0) + y.get(left[node] + 1, 0)) / 2)
 
-    labels, colours = _outcomes(model, ends)
+    labels, colours = _outcomes(fitted, nodes, np.array(ends))
     width = x[-1] + 0.5 + _INCHES_PER_CHARACTER * max(map(len, labels))
     ax = axes(ax, width, 0.5 + _INCHES_PER_LEAF * len(ends))
     for node in rules.keys() - set(ends):
         for child in (left[node], left[node] + 1):
             start, end = x[depths[node]], x[-1] if child in ends else x[depths[child]]
-            thickness = 0.6 + 3 * nodes["weight"][child] / nodes["weight"][0]
+            thickness = 0.6 + 3 * nodes.weight[child] / nodes.weight[0]
             ax.plot(
                 [start, start, end], [y[node], y[child], y[child]], color=GREY, linewidth=thickness
             )
@@ -75,10 +78,9 @@ def _wrapped(rule: str) -> str:
     return textwrap.fill(rule, _RULE_WIDTH, max_lines=2, placeholder=" ...")
 
 
-def _outcomes(model: DecisionTree, ends: list[int]) -> tuple[list[str], list[Any]]:
+def _outcomes(fitted: Fitted, nodes: Nodes, ends: Array) -> tuple[list[str], list[Any]]:
     """Each end's text and colour: by class and paler if mixed, or darker for a higher mean."""
-    fitted, nodes = model._fitted, model._fitted.native.nodes(0)
-    predictions, values = predictions_of(fitted, nodes)[ends], nodes["value"][ends]
+    predictions, values = predictions_of(fitted, nodes, ends), nodes.values[ends].toarray()
     if fitted.classes is None:
         heads = [f"{mean:.4g}" for mean in predictions]
         hues = [COLOURS[0]] * len(ends)
@@ -91,7 +93,7 @@ def _outcomes(model: DecisionTree, ends: list[int]) -> tuple[list[str], list[Any
         ]
         hues = [COLOURS[index % len(COLOURS)] for index in decided]
     tails = [
-        f", n = {nodes['count'][node]:,}" + (", split further" if nodes["left"][node] >= 0 else "")
+        f", n = {nodes.count[node]:,}" + (", split further" if nodes.left[node] >= 0 else "")
         for node in ends
     ]
     to_rgb = require("matplotlib.colors", "plot").to_rgb

@@ -1,0 +1,35 @@
+"""How closely a column's values lie together; `rust/data/precision.rs` says why that matters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam import _native
+from hornbeam._data.cells import is_sparse
+from hornbeam._types import Array, Cells, Floats
+
+
+class Precision(NamedTuple):
+    decimals: int | None
+    """If some values differ only by rounding, the places to which the column is rounded."""
+    values: Floats
+    """Ascending: all that it has if they are few, or else those too close for 32-bit floats."""
+    is_crowded: bool
+    """Whether it has many more of the latter than are listed."""
+
+
+def survey(cells: Cells, n_features: int, n_jobs: int | None) -> dict[int, Precision]:
+    """By feature, for those that there is anything to say of."""
+    # Rounding a sparse column would make it dense.
+    may_round = not is_sparse(cells)
+    return {
+        feature: Precision(decimals if may_round else None, values, is_crowded)
+        for feature, decimals, values, is_crowded in _native.precisions(cells, n_features, n_jobs)
+    }
+
+
+def rounded(values: Array, decimals: int) -> Floats:
+    """In the steps that an ONNX graph repeats."""
+    with np.errstate(over="ignore"):
+        result: Floats = np.rint(values.astype(float) * 10.0**decimals) / 10.0**decimals
+    return result
