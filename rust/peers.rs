@@ -13,6 +13,8 @@ pub struct Peers {
     pub words: Exchange<u64>,
     /// For floats.
     pub floats: Exchange<f64>,
+    /// A hash of each training row. Rows are drawn by it, so that it does not matter where they lie.
+    pub row_keys: Vec<u64>,
 }
 
 impl Peers {
@@ -38,19 +40,10 @@ pub fn add_up(peers: Option<&Peers>, numbers: &mut [f64]) -> Result<()> {
     Ok(())
 }
 
-/// Replaces each number by its mean over all processes, each with its own `weights`.
-pub fn average(
-    peers: Option<&Peers>,
-    numbers: &mut [f64],
-    weights: impl Fn(usize) -> f64,
-) -> Result<()> {
-    if peers.is_some() {
-        let weighted = |(index, number)| [weights(index) * number, weights(index)];
-        let mut pairs = Vec::from_iter(numbers.iter().copied().enumerate().map(weighted));
-        add_up(peers, pairs.as_flattened_mut())?;
-        numbers.iter_mut().zip(pairs).for_each(|(number, [sum, weight])| *number = sum / weight);
-    }
-    Ok(())
+/// The quotient of a sum and a weight, each taken over all processes.
+pub fn mean(peers: Option<&Peers>, mut sum_and_weight: [f64; 2]) -> Result<f64> {
+    add_up(peers, &mut sum_and_weight)?;
+    Ok(sum_and_weight[0] / sum_and_weight[1])
 }
 
 fn exchange<T>(exchange: &Exchange<T>, own: Vec<T>) -> Result<Vec<T>> {

@@ -1,8 +1,9 @@
-"""A real cluster of two worker processes on loopback."""
+"""A real cluster of two workers on loopback, as processes and as threads."""
 
 import os
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import dask.dataframe as dd
@@ -30,14 +31,27 @@ X["street"] = [f"street {i}" for i in np.random.default_rng(2).integers(0, 300, 
 TRAIN, TEST = slice(0, 16_000), slice(16_000, None)
 
 
-def cluster():
-    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+def cluster(processes=True):
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": None,
+    }
+    return LocalCluster(n_workers=2, processes=processes, **options)
 
 
 @pytest.fixture(scope="module")
 def client():
     with cluster() as running, Client(running) as connected:
         yield connected
+
+
+def open_queues(client):
+    def names(dask_scheduler):
+        return list(dask_scheduler.extensions["queues"].queues)
+
+    return client.run_on_scheduler(names)
 
 
 def spread(client, frame):
@@ -83,7 +97,9 @@ def test_spread_trees_equal_the_local_fit_bit_for_bit(client, estimator):
 def test_boosting_on_partitions_matches_the_local_loss(client, model, n_classes):
     y = target_for(model.set_params(random_state=0), SCORE, n_classes)
     found = hb.dask.fit(model, spread(client, X.assign(y=y)[TRAIN]), "y", client)
-    assert found.to_frame()["n_samples"][0] == 16_000 * found.settings_["subsample"]
+    assert found.to_frame()["n_samples"][0] == pytest.approx(
+        16_000 * found.settings_["subsample"], rel=0.01
+    )
     assert error(found, y) == pytest.approx(error(model.fit(X[TRAIN], y[TRAIN]), y), rel=0.01)
 
 
@@ -128,6 +144,19 @@ def test_a_workers_error_reaches_the_client(client):
     table = spread(client, X.assign(y=SCORE)[TRAIN])
     with pytest.raises(ValueError, match="max_depth"):
         hb.dask.fit(hb.GradientBoostingRegressor(3, max_depth=-2), table, "y", client)
+    assert open_queues(client) == []
+
+
+def test_one_failing_worker_ends_the_fit(client):
+    def loss(y, scores):
+        if y.min() > np.median(SCORE) - 0.1 and scores.std() > 0:
+            raise ZeroDivisionError("only here")
+        return scores - y, 1.0
+
+    table = spread(client, X.assign(y=SCORE)[TRAIN])
+    with pytest.raises(ZeroDivisionError, match="only here"):
+        hb.dask.fit(hb.GradientBoostingRegressor(9, loss=loss), table, "y", client)
+    assert open_queues(client) == []
 
 
 def test_a_killed_worker_ends_the_fit_with_a_clear_error():
@@ -138,6 +167,91 @@ def test_a_killed_worker_ends_the_fit_with_a_clear_error():
         with pytest.raises(RuntimeError, match="lost"):
             hb.dask.fit(hb.GradientBoostingRegressor(100_000), table, "y", client)
         assert client.submit(sum, [1, 2]).result() == 3
+        assert open_queues(client) == []
+
+
+def test_a_cluster_that_loses_every_worker_ends_the_fit():
+    with cluster() as running, Client(running, set_as_default=False) as client:
+        hb.dask.fit(hb.BaggingRegressor(4, max_depth=1), X, SCORE, client)
+        threading.Timer(1, running.scale, [0]).start()
+        with pytest.raises(RuntimeError, match="lost"):
+            hb.dask.fit(hb.BaggingRegressor(100_000, max_depth=4), X, SCORE, client)
+
+
+@pytest.mark.parametrize("processes", [True, False])
+def test_fits_from_several_threads_finish_and_close_their_queues(processes):
+    with cluster(processes) as running, Client(running, set_as_default=False) as client:
+        table = spread(client, X.assign(y=SCORE)[:2000])
+
+        def fit(_):
+            model = hb.GradientBoostingRegressor(4, max_depth=3, random_state=0)
+            return hb.dask.fit(model, table, "y", client).predict(X[TEST])
+
+        with ThreadPoolExecutor(4) as threads:
+            np.testing.assert_allclose(list(threads.map(fit, range(4))), [fit(0)] * 4, rtol=1e-9)
+        assert open_queues(client) == []
+        forest = small(hb.RandomForestRegressor)
+        found = hb.dask.fit(forest, X[:500], SCORE[:500], client).predict(X)
+        np.testing.assert_array_equal(found, forest.fit(X[:500], SCORE[:500]).predict(X))
+
+
+def made_up_hessian(y, scores):
+    return np.tanh((scores - y) / 50), 1.0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.GradientBoostingRegressor(loss="quantile", quantile=0.9),
+        hb.GradientBoostingRegressor(loss="huber"),
+        hb.GradientBoostingRegressor(loss=made_up_hessian, n_iter_no_change=9),
+        hb.GradientBoostingRegressor(subsample=0.5, scoring="rmse", n_iter_no_change=9),
+        hb.GradientBoostingRegressor(scoring="r2", n_iter_no_change=9),
+        hb.GradientBoostingClassifier(scoring="auc", n_iter_no_change=9),
+        hb.GradientBoostingClassifier(scoring="f1", n_iter_no_change=9, class_weight="balanced"),
+    ],
+)
+def test_a_booster_does_not_depend_on_how_rows_are_spread(client, model):
+    model.set_params(n_estimators=3, max_depth=2, learning_rate=0.5, random_state=0)
+    table = X.assign(y=target_for(model, SCORE, 2))[:4000]
+    layouts = spread(client, table), dd.from_pandas(table, npartitions=1)
+    first, second = (hb.dask.fit(model, layout, "y", client) for layout in layouts)
+    np.testing.assert_allclose(outputs(first, X), outputs(second, X), rtol=1e-7, atol=1e-9)
+    pd.testing.assert_frame_equal(first.history_, second.history_, rtol=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["quantile", "huber"])
+def test_a_line_search_on_sorted_partitions_is_the_local_one(client, loss):
+    model = hb.GradientBoostingRegressor(3, loss=loss, quantile=0.9, max_depth=2, learning_rate=1)
+    table = X[["count", "colour"]].assign(y=SCORE)[:4000]
+    found = hb.dask.fit(model, spread(client, table), "y", client).predict(table)
+    np.testing.assert_allclose(found, model.fit(table, "y").predict(table), rtol=1e-6)
+
+
+def test_parquet_files_with_x_and_y_apart(client, tmp_path):
+    table = X.assign(y=SCORE)[:3200]
+    dd.from_pandas(table, npartitions=16).to_parquet(tmp_path)
+    lazy, model = dd.read_parquet(tmp_path), small(hb.RandomForestRegressor)
+    found = hb.dask.fit(model, lazy.drop(columns="y"), lazy["y"], client)
+    np.testing.assert_array_equal(found.predict(X), model.fit(table, "y").predict(X))
+
+
+def test_booleans_that_dask_made_text_give_the_local_model(client):
+    flags = pd.Series([True, False, None] * 200, dtype=object)
+    table = X[:600].assign(flag=flags, y=SCORE[:600] + 3 * (np.arange(600) % 3))
+    lazy, model = dd.from_pandas(table, npartitions=3), small(hb.RandomForestRegressor)
+    found, expected = hb.dask.fit(model, lazy, "y", client), model.fit(table, "y").predict(table)
+    np.testing.assert_array_equal(found.predict(table), expected)
+    np.testing.assert_array_equal(hb.dask.predict(model, lazy).compute(), expected)
+
+
+def test_ids_and_dates_in_text_do_not_swell_the_sample(client, monkeypatch):
+    monkeypatch.setattr(_parts, "_SAMPLE_ROWS", 500)
+    moments = pd.date_range("2020", periods=len(X), freq="min").astype(str)
+    table = X[["size"]].assign(id=[f"id {i}" for i in X.index], when=moments, y=SCORE)
+    model = hb.GradientBoostingRegressor(3, features=["size", "when"])
+    parts = _parts.Parts(client, model, dd.from_pandas(table, npartitions=4), "y", None)
+    assert 400 < parts.sample().n_rows < 600
 
 
 def test_copies_on_different_workers_stay_on_one_side_of_the_split(client):

@@ -10,7 +10,7 @@ from hornbeam._model import Model
 from hornbeam._progress import progress_bar
 from hornbeam._types import Floats, Job, Sampling
 
-CLASS_CRITERION = "'gini' or 'entropy'."
+CLASS_CRITERION = "'gini', or 'entropy' and its other name 'log_loss'."
 NUMBER_CRITERION = "'squared_error'."
 
 
@@ -21,14 +21,14 @@ class AveragingModel(Model):
 
     def _settings(self, data: TrainingSet) -> dict[str, Any]:
         """The core's settings for a single tree that predicts its likeliest class."""
-        criteria = ("squared_error",) if data.classes is None else ("gini", "entropy")
+        criteria = ("squared_error",) if data.classes is None else ("gini", "entropy", "log_loss")
         criterion = _checks.choice("criterion", self.criterion, criteria)
 
         return {
             "size": self._size_limits(self.max_depth),
             "rules": self._row_limits(data)
             | {
-                "impurity": "entropy" if criterion == "entropy" else "gini",
+                "impurity": "entropy" if criterion in ("entropy", "log_loss") else "gini",
                 "min_weight_fraction_leaf": _checks.number(
                     "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5
                 ),

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from hornbeam import _checks
-from hornbeam._data.repeats import label_hashes, row_hashes
 from hornbeam._data.training import TrainingSet
 from hornbeam._types import Array
 
@@ -67,14 +65,6 @@ def folds_of_copies(count: int, y: Array, are_classes: bool, copies: Array, seed
         is_tested = np.isin(copies, tested)
         folds.append((np.flatnonzero(~is_tested), np.flatnonzero(is_tested)))
     return folds
-
-
-def fold_by_hash(data: TrainingSet, seed: int, n_jobs: int | None) -> Folds:
-    """A fold that tests a fifth of the rows, and that puts copies on one side in every process."""
-    hashes = row_hashes(data.cells, n_jobs) ^ label_hashes(data.y, data.offsets)
-    is_tested = pd.util.hash_array(hashes ^ np.uint64(seed)) % 5 == 0
-    fold = np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
-    return [fold] if all(map(len, fold)) else []
 
 
 def _count_folds(count: int, y: Array, are_classes: bool, groups: Array | None, seed: int) -> Folds:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,10 +11,11 @@ from scipy.sparse import csr_array
 
 from hornbeam import _checks, _native
 from hornbeam._data.cells import Columns, n_rows_of, take_rows, with_columns
+from hornbeam._data.table import as_given, with_rows_moved
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._fitted import Fitted
 from hornbeam._scoring import Scoring, answers_of, read_metric
-from hornbeam._types import Floats, Rows, SparseRows
+from hornbeam._types import Array, Floats, Rows, SparseRows
 
 _SHAP_VALUES_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 22, 32
 _OPTIONS = {
@@ -111,7 +112,9 @@ def importance(model: Explainable, request: Request, X: Any, y: Any, weights: An
     elif kind == "shap":
         mean, std_error = _mean_shap(model, model._rows(X), groups)
     elif kind == "permutation":
-        data = read_labelled_rows(X, y, weights, fitted.schema, fitted.class_view)
+        data = read_labelled_rows(
+            X, y, weights, fitted.schema, fitted.class_view, keeps_table=callable(request.scoring)
+        )
         mean, std_error = _mean_and_error(_permute(model, data, groups, request))
     elif kind == "oob_impurity":
         training = None if is_gathered else _training_data(fitted, kind, X, y, weights)
@@ -256,17 +259,24 @@ def _permute(model: Explainable, data: TrainingSet, groups: Groups, request: Req
     columns, members = Columns(data.cells), groups.members.tocsc()
     used = np.unique(groups.members[fitted.native.used_features].indices).tolist()
 
-    def badness(changed: dict[int, Floats]) -> float:
-        outputs = model._outputs((with_columns(data.cells, changed), data.offsets))
-        score = metric.measure(answers_of(outputs, data, fitted.decision, fitted.costs))
+    def badness(features: list[int], order: Array) -> float:
+        changed = with_columns(data.cells, {f: columns[f][order] for f in features})
+        outputs = model._outputs((changed, data.offsets))
+        answers = answers_of(outputs, data, fitted.decision, fitted.costs)
+        if data.table is not None:
+            positions = fitted.schema.locate(data.table, "the model")
+            shuffled = with_rows_moved(data.table, [positions[f] for f in features], order)
+            answers = replace(answers, X=as_given(shuffled), model=model)
+        score = metric.measure(answers)
         return -score if metric.higher_is_better else score
 
-    intact, rng = badness({}), np.random.default_rng(_checks.seed(request.random_state))
+    intact = badness([], np.arange(data.n_rows))
+    rng = np.random.default_rng(_checks.seed(request.random_state))
     rises = []
     for _ in range(n_repeats):
         order = rng.permutation(data.n_rows)
         for group in used:
             features = members.indices[members.indptr[group] : members.indptr[group + 1]].tolist()
-            rises.append(badness({f: columns[f][order] for f in features}) - intact)
+            rises.append(badness(features, order) - intact)
     entries = rises, used * n_repeats, np.arange(n_repeats + 1) * len(used)
     return csr_array(entries, shape=(n_repeats, len(groups.names)))

@@ -278,7 +278,9 @@ class Model(BaseEstimator):
         """An unfitted model with these settings changed. Unlike `clone`, it shares their values."""
         return replace(self, **changes)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, keeps_table: bool = False
+    ) -> TrainingSet:
         return read_training_set(
             X,
             y,
@@ -290,10 +292,13 @@ class Model(BaseEstimator):
             class_weight=getattr(self, "class_weight", None),
             positive=getattr(self, "positive", None),
             n_jobs=_checks.n_jobs(self.n_jobs),
-            sides={
-                role: name for role in _SIDES if (name := getattr(self, role, None)) is not None
-            },
+            keeps_table=keeps_table,
+            sides=self._side_columns,
         )
+
+    @property
+    def _side_columns(self) -> dict[str, Hashable]:
+        return {role: name for role in _SIDES if (name := getattr(self, role, None)) is not None}
 
     def _size_limits(self, max_depth: Any) -> dict[str, int | None]:
         return {

@@ -42,6 +42,7 @@ __all__ = [
     "instruction_sets",
     "join",
     "means_and_spreads",
+    "measure",
     "oob_arrays",
     "oob_impurity_decreases",
     "oob_permutation_losses",
@@ -141,6 +142,7 @@ def boosted(model: Model, query: Query, offsets: Floats | None, responds: bool) 
 def boosted_from_sums(
     model: Model, sums: Floats, offsets: Floats | None, responds: bool
 ) -> Floats: ...
+def measure(metric: Any, outputs: Floats, target: Target) -> float: ...
 def shifted(model: Model, shift: float) -> Model: ...
 def with_missing_cells(
     cells: Cells, n_features: int, among: NDArray[np.uintp], n_jobs: int | None

@@ -1,5 +1,6 @@
 """Out-of-bag results: each row as judged by the trees that did not learn from it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from hornbeam import _checks
 from hornbeam._data.classes import ClassView
+from hornbeam._data.table import as_given, as_table, rows_at
 from hornbeam._decision import count_table
 from hornbeam._fitted import Fitted
 from hornbeam._native import decide
@@ -54,8 +56,16 @@ class _OutOfBag:
         by_core_row: Floats = weights[rows] / np.bincount(rows)[rows]
         return by_core_row[self._seen]
 
-    def _score(self, metric: Scoring, answers: Answers) -> float:
+    def _with_rows(self, answers: Answers, X: Any) -> Answers:
+        """With the left-out rows of the training table `X`."""
+        table = as_table(X)
+        if len(table) != len(self.counts) or (rows := self._fitted.core_rows(len(table))) is None:
+            raise ValueError(f"X must be the training table, of {len(self.counts)} rows.")
+        return replace(answers, X=as_given(rows_at(table, rows[self._seen])))
+
+    def _score(self, metric: Scoring, answers: Answers, X: Any) -> float:
         measure = read_metric(metric, may_be_plain=True).measure
+        answers = answers if X is None else self._with_rows(answers, X)
         return measure(answers) if self._seen.any() else np.nan
 
 
@@ -74,9 +84,12 @@ class RegressorOutOfBag(_OutOfBag):
         """Each row's mean prediction."""
         return self._padded(self._means("sums")[:, 0])
 
-    def score(self, metric: Scoring = "r2", *, sample_weight: Any = None) -> float:
-        """A metric by name ("mse", "rmse", "mae" or scikit-learn's), a scorer or a function."""
-        return self._score(metric, self._answers(sample_weight))
+    def score(self, metric: Scoring = "r2", *, sample_weight: Any = None, X: Any = None) -> float:
+        """A metric by name ("mse", "rmse", "mae" or scikit-learn's), a scorer or a function.
+
+        `X` is the training table, for a scorer that looks at it.
+        """
+        return self._score(metric, self._answers(sample_weight), X)
 
     def _answers(self, sample_weight: Any) -> Answers:
         return Answers(self._y, self._means("sums")[:, 0], self._weights(sample_weight))
@@ -133,13 +146,14 @@ class ClassifierOutOfBag(_OutOfBag):
         voting: Voting | None = None,
         *,
         sample_weight: Any = None,
+        X: Any = None,
     ) -> float:
         """A metric by name, a scorer, or a function of (y_true, y_pred).
 
         The names are "error", "cost" (the mean per row), "auc", "log_loss", "brier" and
-        scikit-learn's.
+        scikit-learn's. `X` is the training table, for a scorer that looks at it.
         """
-        return self._score(metric, self._answers(sample_weight, voting))
+        return self._score(metric, self._answers(sample_weight, voting), X)
 
     def _answers(self, sample_weight: Any, voting: Voting | None = None) -> Answers:
         proba, weights = self._proba(voting), self._weights(sample_weight)

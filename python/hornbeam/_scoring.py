@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, log_loss
 
 from hornbeam._data.classes import ClassView
+from hornbeam._data.table import as_given
 from hornbeam._data.training import TrainingSet
+from hornbeam._messages import warn
 from hornbeam._native import decide
+from hornbeam._stand_in import ClassifierStandIn, RegressorStandIn, margins_of
 from hornbeam._types import Array, Decision, Floats
 
 type Scoring = str | Callable[..., float]
@@ -46,6 +48,12 @@ class Answers:
     proba: Floats | None = None
     view: ClassView | None = None
     costs: Floats | None = None
+    margins: Floats | None = None
+    """The `decision_function` of a model without probabilities."""
+    X: Any = None
+    """For a user's scorer: the rows' features, if they are at hand."""
+    model: Any = None
+    """For the same: an estimator that gives these predictions, if there is one."""
 
     @property
     def classes(self) -> Array | None:
@@ -56,10 +64,10 @@ def answers_of(
     outputs: Floats, data: TrainingSet, decision: Decision, costs: Floats | None
 ) -> Answers:
     """From a hornbeam model's probabilities, or its one column of predictions."""
-    weights = data.scoring_weights
+    weights, X = data.scoring_weights, None if data.table is None else as_given(data.table)
     if data.class_view is None:
-        return Answers(data.y, outputs[:, 0], weights)
-    return Answers(data.y, decide(outputs, decision), weights, outputs, data.class_view, costs)
+        return Answers(data.y, outputs[:, 0], weights, X=X)
+    return Answers(data.y, decide(outputs, decision), weights, outputs, data.class_view, costs, X=X)
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class Metric:
     name: str
     higher_is_better: bool
     measure: Callable[[Answers], float]
+    is_users_scorer: bool = False
+    """Such a scorer may look at the model and at X, not just at the predictions."""
 
 
 def read_metric(scoring: Any, may_be_plain: bool = False) -> Metric:
@@ -79,7 +89,9 @@ def read_metric(scoring: Any, may_be_plain: bool = False) -> Metric:
     parameters = inspect.signature(scoring).parameters.values()
     if sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 3:
         prefix = "neg_" if getattr(scoring, "_sign", 1) < 0 else ""
-        return Metric(prefix + name, True, partial(_ask_scorer, scoring, True, 1))
+        return Metric(
+            prefix + name, True, partial(_ask_scorer, scoring, True, 1), is_users_scorer=True
+        )
     if not may_be_plain:
         raise TypeError(
             f"scoring cannot tell whether higher is better for {name}; "
@@ -112,7 +124,9 @@ def _of_positive_class(name: str, measure: Callable[[Answers], float], answers: 
     view = answers.view
     if view and len(view.labels) == 2 and view.positive(f"The metric {name!r}") == 0:
         proba = None if answers.proba is None else answers.proba[:, ::-1]
-        answers = replace(answers, y=1 - answers.y, predicted=1 - answers.predicted, proba=proba)
+        margins = None if answers.margins is None else -answers.margins
+        y, predicted = 1 - answers.y, 1 - answers.predicted
+        answers = replace(answers, y=y, predicted=predicted, proba=proba, margins=margins)
     return measure(answers)
 
 
@@ -139,41 +153,35 @@ def _auc(answers: Answers) -> float:
     return _ask_scorer(get_scorer("roc_auc" if is_binary else "roc_auc_ovr"), False, 1, answers)
 
 
-class _StandIn(BaseEstimator):
-    """Takes a model's place before a scorer."""
-
-    def __init__(self, predicted: Array, proba: Floats | None = None) -> None:
-        self.predicted = predicted
-        self.proba = proba
-
-    def predict(self, X: None) -> Array:
-        return self.predicted
-
-
-class _RegressorStandIn(RegressorMixin, _StandIn):
-    pass
-
-
-class _ClassifierStandIn(ClassifierMixin, _StandIn):
-    classes_: Array
-
-    def predict_proba(self, X: None) -> Floats:
-        if self.proba is None:
-            raise ValueError("This metric needs a model that gives class probabilities.")
-        return self.proba
-
-
-def _ask_scorer(
-    scorer: Callable[..., float], wants_labels: bool, sign: int, answers: Answers
-) -> float:
+def _ask_scorer(scorer: Callable[..., float], is_users: bool, sign: int, answers: Answers) -> float:
     """Named metrics get class indices, which they accept whatever the labels are."""
-    model: _StandIn = _RegressorStandIn(answers.predicted)
-    y = answers.y
+    model: Any = RegressorStandIn(answers.X, answers.predicted)
+    y, options = answers.y, _weighting(answers)
     if answers.classes is not None:
-        classes = answers.classes if wants_labels else np.arange(len(answers.classes))
-        model = _ClassifierStandIn(classes[answers.predicted], answers.proba)
-        model.classes_, y = classes, classes[y]
-    return sign * float(scorer(model, None, y, **_weighting(answers)))
+        classes = answers.classes if is_users else np.arange(len(answers.classes))
+        model = ClassifierStandIn(answers.X, classes[answers.predicted])
+        model.classes_, model.proba, y = classes, answers.proba, classes[y]
+        model.margins = answers.margins
+        if is_users and answers.proba is not None:
+            model.margins = margins_of(answers.proba)
+    if not is_users:
+        return sign * float(scorer(model, answers.X, y, **options))
+    if options and not _takes_weights(scorer):
+        warn("The scorer takes no sample_weight, so it counts all rows the same.")
+        options = {}
+    try:
+        return float(
+            scorer(model if answers.model is None else answers.model, answers.X, y, **options)
+        )
+    except (TypeError, AttributeError) as error:
+        if answers.X is None:
+            error.add_note("The scorer's X is None here. For out-of-bag scores, pass X= to score.")
+        raise
+
+
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
 
 
 def _ask_function(function: Callable[..., float], answers: Answers) -> float:

@@ -30,7 +30,9 @@ type Cutoff = float | Mapping[Any, float]
 @dataclass(repr=False, eq=False)
 class Classifier(ClassifierMixin, Model):
     class_weight: str | Mapping[Any, float] | None = setting(
-        None, "Multiplies the rows' weights: a dict by label, or 'balanced'."
+        None,
+        "Multiplies the rows' weights: a dict by label, or 'balanced'. Bags are drawn by weight, "
+        "so 'balanced_subsample' is the same.",
     )
     costs: Mapping[tuple[Any, Any], float] | None = setting(
         None,

@@ -59,5 +59,5 @@ class BoostJob(TypedDict):
     validation: tuple[Cells, Target, Floats | None] | None
     judge: Judge | None
     settings: dict[str, Any]
-    shared: tuple[Callable[[Array], Array], tuple[Cells, Target, Floats | None]] | None
+    shared: tuple[Callable[[Array], Array], Array, tuple[Cells, Target, Floats | None]] | None
     custom: tuple[Callable[[Floats], tuple[Floats, Floats]], list[float] | None] | None

@@ -12,11 +12,11 @@ use super::{BoostSettings, Booster, CustomLoss, Head, Judge, Rows};
 use crate::data::{Binning, CodedTable};
 use crate::error::{Result, ensure};
 use crate::kernels::Cpu;
-use crate::loss::{Link, Loss, quantile};
+use crate::loss::{Link, Loss, quantiles};
 use crate::memory::ensure_room;
 use crate::model::Member;
 use crate::parallel::Control;
-use crate::peers::{Peers, average};
+use crate::peers::Peers;
 
 /// Everything about a run.
 pub struct BoostJob<'a, 'cells> {
@@ -61,6 +61,8 @@ impl Run {
         sample.as_ref().map_or(Ok(()), Rows::validate)?;
         training.validate()?;
         ensure!(training.table.n_rows() > 0, "a fit needs at least one row");
+        let n_keys = peers.as_ref().map(|peers| peers.row_keys.len());
+        ensure!(n_keys.is_none_or(|n| n == training.table.n_rows()), "each row needs a key");
         let is_shiftable =
             settings.loss.link() == Link::Identity && custom.is_none() && peers.is_none();
         let pivot = if is_shiftable { pivot_of(&training.target.labels) } else { 0.0 };
@@ -209,9 +211,7 @@ impl Run {
         }
         let steps = if needs_all_scores { &[] } else { steps };
         if let Loss::Huber(share) = self.settings.loss {
-            let mut bends = [self.huber_bend(share)];
-            average(self.peers.as_ref(), &mut bends, |_| self.sheet.total_weight)?;
-            let [bend] = bends;
+            let bend = self.huber_bend(share)?;
             self.bends = [bend, if self.bends[1] > 0.0 { self.bends[1] } else { bend }];
         }
         let custom =
@@ -240,14 +240,14 @@ impl Run {
     }
 
     /// The quantile of the sizes of the residuals that are not zero, which could leave no slope.
-    fn huber_bend(&self, share: f64) -> f64 {
+    fn huber_bend(&self, share: f64) -> Result<f64> {
         let sheet = &self.sheet;
         let residuals = sheet
             .shards
             .iter()
             .flat_map(|shard| shard.rows.clone().map(|row| sheet.residual(shard, row)));
-        let mut sizes =
+        let sizes =
             Vec::from_iter(residuals.map(|[r, w]| [r.abs(), w]).filter(|item| item[0] > 0.0));
-        if sizes.is_empty() { 0.0 } else { quantile(&mut sizes, share) }
+        Ok(quantiles(&mut [sizes], share, self.peers.as_ref())?[0])
     }
 }

@@ -18,7 +18,7 @@ use crate::model::Member;
 use crate::parallel::{Control, Spares};
 use crate::peers::Peers;
 use crate::predict::Decision;
-use crate::rng::{Purpose, Rng};
+use crate::rng::{NodeRng, Purpose, Rng};
 use crate::split::Places;
 use crate::tree::{Leaves, Tree};
 
@@ -189,7 +189,11 @@ impl Round<'_> {
     fn draw(&self, range: Range<usize>, rows: &mut Places) {
         let BoostSettings { subsample, seed, size, .. } = *self.settings;
         rows.restart(range.clone(), size.max_leaves().min(self.sheet.n_rows()));
-        if subsample < 1.0 {
+        if let Some(peers) = self.peers.filter(|_| subsample < 1.0) {
+            let (salt, keys) =
+                (Rng::new(seed, self.index, Purpose::Rows).bits(), &peers.row_keys[range]);
+            rows.keep_drawn_if(|place| NodeRng::of_node(keys[place] ^ salt).unit() < subsample);
+        } else if subsample < 1.0 {
             let mut rng = Rng::new(seed, self.index << 32 | range.start, Purpose::Rows);
             rows.keep_drawn(((subsample * range.len() as f64).round() as usize).max(1), &mut rng);
         }

@@ -9,7 +9,8 @@ use super::sprout::Round;
 use crate::error::Result;
 use crate::histogram::HistogramRules;
 use crate::kernels::{RowList, add_parts};
-use crate::peers::{add_up, average};
+use crate::loss::Residuals;
+use crate::peers::add_up;
 use crate::split::Places;
 use crate::tree::{StepLeaves, Tree};
 
@@ -42,18 +43,15 @@ impl Stepper<'_> {
             parts.fold([0.0; 3], add_parts)
         };
         let mut sums: Vec<[f64; 3]> = (0..by_shard[0].len()).map(total).collect();
-        let own_weights = Vec::from_iter(sums.iter().map(|sums| sums[2]));
+        let n_sums = sums.len();
         // The counts ride along, so that peers need only one message.
         sums.extend(ids.iter().map(|id| [count(id), 0.0, 0.0]));
         add_up(peers, sums.as_flattened_mut())?;
-        let counts = sums.drain(own_weights.len()..).map(|[count, ..]| count as u32).collect();
+        let counts = sums.drain(n_sums..).map(|[count, ..]| count as u32).collect();
 
         let bounds = [-settings.loss.max_step(), settings.loss.max_step()];
         let mut steps: Vec<f64> = if settings.loss.searches_line() && !is_custom {
-            // Across processes, the mean of their own minima stands in for the true one.
-            let mut steps: Vec<f64> = ids.par_iter().map(|&id| self.search_line(id)).collect();
-            average(peers, &mut steps, |leaf| own_weights[leaf])?;
-            steps
+            self.search_lines(&ids)?
         } else {
             sums.iter().map(|&[g, h, _]| settings.rules.penalty.step([g, h], bounds)).collect()
         };
@@ -65,8 +63,19 @@ impl Stepper<'_> {
         Ok(StepLeaves { outputs: self.outputs.clone(), steps, counts, weights, gains })
     }
 
-    fn search_line(&self, id: u32) -> f64 {
-        let Round { sheet, settings, bend, cpu, .. } = *self.round;
+    fn search_lines(&self, ids: &[u32]) -> Result<Vec<f64>> {
+        let Round { settings, bend, peers, .. } = *self.round;
+        let search = |ids: &[u32]| {
+            let mut lists = Vec::from_iter(ids.iter().map(|&id| self.residuals(id)));
+            settings.loss.centres(&mut lists, bend, peers)
+        };
+        // Peers search all leaves together, so that each step takes one exchange.
+        let n_together = if peers.is_some() { ids.len() } else { 1 };
+        Ok(ids.par_chunks(n_together).map(search).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn residuals(&self, id: u32) -> Residuals {
+        let Round { sheet, cpu, .. } = *self.round;
         let (mut residuals, mut list) = (Vec::new(), RowList::default());
         for (shard, rows) in sheet.shards.iter().zip(&*self.rows) {
             list.clear();
@@ -74,7 +83,7 @@ impl Stepper<'_> {
             residuals
                 .extend(list.as_slice().iter().map(|&row| sheet.residual(shard, row as usize)));
         }
-        if residuals.is_empty() { 0.0 } else { settings.loss.centre(&mut residuals, bend) }
+        residuals
     }
 
     /// Keeps the leaves on either side of each constrained split apart, at a value between their

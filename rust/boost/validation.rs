@@ -10,7 +10,7 @@ use crate::kernels::Cpu;
 use crate::loss::{Loss, Metric};
 use crate::model::{Member, Trees};
 use crate::parallel::{Control, Spares};
-use crate::peers::{Peers, average};
+use crate::peers::{Peers, mean};
 use crate::split::{Fork, Places};
 
 /// What decides the best round.
@@ -21,7 +21,8 @@ pub enum Judge {
     Metric(Metric, Option<Vec<f64>>),
     /// The change since the start in a loss of which only the derivatives are known.
     LossChange(LossChange),
-    /// A function of the means, or of the rows × classes of probabilities.
+    /// A function of the means, or of the rows × classes of probabilities. With peers, it must
+    /// give all of them the score of all their rows.
     Custom(Box<dyn Fn(Vec<f64>) -> Result<f64> + Send + Sync>),
 }
 
@@ -91,13 +92,15 @@ impl Validation {
         let outputs = || loss.0.link().respond(cpu, self.sheet.scores(), self.sheet.width);
         let score = match &mut self.judge {
             Judge::Loss => self.sheet.loss(),
-            Judge::Metric(metric, _) => metric.of(&outputs(), &self.target),
-            Judge::LossChange(change) => change.step_to(self.sheet.scores(), &self.target)?,
+            Judge::Metric(metric, _) => metric.of(&outputs(), &self.target, peers)?,
+            Judge::LossChange(change) => {
+                let (own, weight) =
+                    (change.step_to(self.sheet.scores(), &self.target)?, self.sheet.total_weight);
+                if peers.is_some() { mean(peers, [own * weight, weight])? } else { own }
+            }
             Judge::Custom(score) => score(outputs())?,
         };
-        let mut score = [score];
-        average(peers, &mut score, |_| self.sheet.total_weight)?;
-        Ok([self.sheet.loss(), score[0]])
+        Ok([self.sheet.loss(), score])
     }
 
     pub fn mark_best(&mut self) {

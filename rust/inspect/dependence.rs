@@ -3,7 +3,7 @@
 //! Rows and each feature's grid values go down a tree together, and a node divides only those that
 //! it asks about. A leaf then serves every pairing of what reaches it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::data::{Key, Table};
 use crate::error::{Result, ensure};
@@ -14,8 +14,9 @@ use crate::parallel::{Control, fill_by_rows};
 use crate::predict::Block;
 use crate::tree::OR_FACTORS;
 
-/// A block's sums and keys stay in the second-level cache.
-const WORDS_PER_BLOCK: usize = 1 << 16;
+/// A block's sums and keys stay in the second-level cache, unless the trees are far larger than
+/// that. Then more rows share each wait for a node.
+const WORDS_PER_BLOCK: RangeInclusive<usize> = 1 << 16..=1 << 22;
 /// The places of the lists that go down a tree: the rows, and then each axis.
 const ROWS: usize = 0;
 const LISTS: usize = 3;
@@ -70,7 +71,9 @@ pub fn sums_on_grid(
         }
         Ok(())
     };
-    let longest = (WORDS_PER_BLOCK / per_row.saturating_add(n_keys)).max(1);
+    let n_nodes = trees.members()[range.start].tree.nodes().len();
+    let n_words = (16 * n_nodes).clamp(*WORDS_PER_BLOCK.start(), *WORDS_PER_BLOCK.end());
+    let longest = (n_words / per_row.saturating_add(n_keys)).max(1);
     fill_by_rows((table.n_rows(), per_row), longest, fill)
 }
 

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 
 use crate::data::{Key, Labels, Target};
+use crate::error::{Result, ensure};
+use crate::peers::{self, Peers};
 use crate::predict::Decision;
 
 /// A weighted measure of a model's predictions.
@@ -37,17 +39,20 @@ impl Metric {
     }
 
     /// The measure of means, or of rows × classes of probabilities. It must suit the target.
-    pub fn of(&self, outputs: &[f64], target: &Target) -> f64 {
+    ///
+    /// Only a measure that is a mean over rows can take in those of `peers`.
+    pub fn of(&self, outputs: &[f64], target: &Target, peers: Option<&Peers>) -> Result<f64> {
+        let ranks_rows = matches!(self, Self::Auc | Self::AveragePrecision);
+        ensure!(!(ranks_rows && peers.is_some()), "a ranking needs all rows in one process");
         let mean = |value: &dyn Fn(usize) -> f64| {
             let add = |[sum, total]: [f64; 2], row| {
                 [sum + target.weight(row) * value(row), total + target.weight(row)]
             };
-            let [sum, total] = (0..target.labels.n_rows()).fold([0.0; 2], add);
-            sum / total
+            peers::mean(peers, (0..target.labels.n_rows()).fold([0.0; 2], add))
         };
         match &target.labels {
             Labels::Numbers(y) if *self == Self::Mae => mean(&|row| (y[row] - outputs[row]).abs()),
-            Labels::Numbers(y) => mean(&|row| (y[row] - outputs[row]).powi(2)).sqrt(),
+            Labels::Numbers(y) => mean(&|row| (y[row] - outputs[row]).powi(2)).map(f64::sqrt),
             &Labels::Classes { ref classes, n_classes } => {
                 let decide =
                     |rule: &Decision, row| rule.decide(&outputs[row * n_classes..][..n_classes]);
@@ -62,9 +67,9 @@ impl Metric {
                     Self::AveragePrecision => {
                         let of_class = |class| average_precision(outputs, (classes, class), target);
                         let all = Vec::from_iter((0..n_classes).filter_map(of_class));
-                        all.iter().sum::<f64>() / all.len() as f64
+                        Ok(all.iter().sum::<f64>() / all.len() as f64)
                     }
-                    _ => auc(outputs, classes, target),
+                    _ => Ok(auc(outputs, classes, target)),
                 }
             }
         }

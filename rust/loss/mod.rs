@@ -5,7 +5,8 @@ mod derivatives;
 mod link;
 mod metric;
 
-pub use centre::quantile;
+pub use centre::{Residuals, quantiles};
+use centre::{quantile, sums_from};
 pub use link::Link;
 pub use metric::Metric;
 use serde::Deserialize;
@@ -102,9 +103,15 @@ impl Loss {
             return vec![log_ratio(observed.sum(), expected.sum())];
         }
         let mut residuals: Vec<[f64; 2]> = rows.map(|(y, offset, w)| [y - offset, w]).collect();
-        // Huber's loss starts from the median, since its width depends on the residuals.
-        let loss = if let Self::Huber(_) = self { Self::Absolute } else { self };
-        vec![loss.centre(&mut residuals, 0.0)]
+        vec![match self {
+            Self::Quantile(share) => quantile(&mut residuals, share),
+            // Huber's loss starts from the median, since its width depends on the residuals.
+            Self::Absolute | Self::Huber(_) => quantile(&mut residuals, 0.5),
+            _ => {
+                let [sum, weight] = sums_from(&residuals, residuals[0][0], |_| 1.0);
+                residuals[0][0] + sum / weight
+            }
+        }]
     }
 }
 

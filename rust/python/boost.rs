@@ -11,10 +11,10 @@ use super::runner::run_watched;
 use crate::boost::{
     self, BoostJob, Booster, CustomLoss, Derivatives, Judge, LossChange, Rows, Run,
 };
-use crate::data::{FeatureKind, Table};
-use crate::error::{Error, Result};
+use crate::data::{FeatureKind, Table, Target};
+use crate::error::{Error, Result, ensure};
 use crate::format::Model;
-use crate::loss::Link;
+use crate::loss::{Link, Metric};
 use crate::model::Trees;
 use crate::parallel::Control;
 use crate::peers::Peers;
@@ -31,8 +31,8 @@ pub struct JobDict<'py> {
     /// `None` for the loss.
     judge: Option<JudgeDict<'py>>,
     settings: Bound<'py, PyAny>,
-    /// A function that adds an array to those of the peers, and their common sample.
-    shared: Option<(Bound<'py, PyAny>, RowArrays<'py>)>,
+    /// A function that adds an array to those of the peers, the rows' keys, and the common sample.
+    shared: Option<(Bound<'py, PyAny>, PyReadonlyArray1<'py, u64>, RowArrays<'py>)>,
     /// A function, and the starting scores.
     custom: Option<(Py<PyAny>, Option<Vec<f64>>)>,
 }
@@ -76,8 +76,12 @@ impl PyRun {
         let (held_cells, held) =
             job.validation.map(|(cells, y, offsets)| (cells, (y, offsets))).unzip();
         let held_table = held_cells.as_ref().map(|cells| cells.table(&kinds)).transpose()?;
-        let (sample_cells, shared) =
-            job.shared.map(|(add, (cells, y, offsets))| (cells, (add, (y, offsets)))).unzip();
+        let (sample_cells, shared) = job
+            .shared
+            .map(|(add, keys, (cells, y, offsets))| {
+                (cells, (peers(&add, copy(keys)), (y, offsets)))
+            })
+            .unzip();
         let sample_table = sample_cells.as_ref().map(|cells| cells.table(&kinds)).transpose()?;
         let judge = read_judge(job.judge)?;
         let job = BoostJob {
@@ -94,7 +98,7 @@ impl PyRun {
             shared: sample_table
                 .as_ref()
                 .zip(shared)
-                .map(|(table, (add, rest))| (peers(&add), rows(table, rest))),
+                .map(|(table, (peers, rest))| (peers, rows(table, rest))),
             earlier: earlier.map(PyModel::booster).transpose()?,
         };
         let run = run_watched(py, (n_jobs, workload), None, |control| Run::new(job, control))?;
@@ -125,6 +129,22 @@ pub fn advance<'py>(
         boost::boost(&mut runs, schedule, control)
     })?;
     Ok((PyArray1::from_vec(py, history.records.into_flattened()), history.best_rounds))
+}
+
+/// A metric of means, or of rows × classes of probabilities.
+#[pyfunction]
+pub fn measure(
+    metric: &Bound<PyAny>,
+    outputs: PyReadonlyArray1<f64>,
+    target: TargetArrays,
+) -> PyResult<f64> {
+    let (py, metric, target) = (metric.py(), depythonize::<Metric>(metric)?, Target::from(target));
+    let (outputs, width) = (copy(outputs), target.labels.n_classes().unwrap_or(1));
+    Ok(py.detach(|| {
+        target.validate(outputs.len() / width)?;
+        ensure!(metric.suits(&target.labels), "scoring does not suit y");
+        metric.of(&outputs, &target, None)
+    })?)
 }
 
 #[pyfunction]
@@ -203,9 +223,10 @@ fn derivatives_from(function: Py<PyAny>) -> Derivatives {
     Box::new(move |scores| call(&function, scores, read))
 }
 
-fn peers(add: &Bound<PyAny>) -> Peers {
+fn peers(add: &Bound<PyAny>, row_keys: Vec<u64>) -> Peers {
     let [for_words, for_floats] = [(); 2].map(|()| add.clone().unbind());
     Peers {
+        row_keys,
         words: Box::new(move |own| call(&for_words, own, |sums| Ok(copy(sums.extract()?)))),
         floats: Box::new(move |own| call(&for_floats, own, |sums| Ok(copy(sums.extract()?)))),
     }

@@ -35,7 +35,7 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::boost::{PyRun, advance, boosted, boosted_from_sums, shifted};
+    use super::boost::{PyRun, advance, boosted, boosted_from_sums, measure, shifted};
     #[pymodule_export]
     use super::forest::{
         cp_table, fit_adaboost, fit_forest, has_oob_gains, held_out_losses, in_bag_counts, join,

@@ -89,6 +89,14 @@ impl Places {
         self.nodes[0].0 = count as u32;
     }
 
+    /// Leaves only the rows drawn whose positions pass the test.
+    pub fn keep_drawn_if(&mut self, is_drawn: impl Fn(usize) -> bool) {
+        for place in (0..self.rows.len()).filter(|&place| !is_drawn(place)) {
+            self.marks.counted[place / WORD_ROWS] &= !(1 << (place % WORD_ROWS));
+            self.nodes[0].0 -= 1;
+        }
+    }
+
     /// The number of drawn rows in a node.
     #[inline]
     pub fn count(&self, id: u32) -> usize {

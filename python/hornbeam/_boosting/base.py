@@ -9,12 +9,13 @@ import pandas as pd
 from hornbeam import _checks, _native
 from hornbeam._boosting import custom, defaults, losses, noise, warm_start
 from hornbeam._boosting.choice import Choice, Dates, train_on_folds, train_once
-from hornbeam._boosting.rounds import Shared, balanced
+from hornbeam._boosting.peers import Peers
+from hornbeam._boosting.rounds import balanced
 from hornbeam._boosting.settings import BoostingSettings
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._ensemble import warn_if_constant
 from hornbeam._fitted import Fitted
-from hornbeam._folds import Folds, fold_by_hash, folds_of
+from hornbeam._folds import Folds, folds_of
 from hornbeam._types import Floats, Rows
 
 NO_SPLIT_REMEDY = "Lower min_child_weight, min_samples_leaf, min_split_gain or the penalties."
@@ -37,7 +38,7 @@ class GradientBoosting(BoostingSettings):
         `y`, `sample_weight` and `groups` may name columns of `X`, which are then not features.
         The same names then serve for `X_val`, whose score picks the round.
         """
-        data = self._read(X, y, sample_weight, groups)
+        data = self._read(X, y, sample_weight, groups, keeps_table=callable(self.scoring))
         validation = None
         if X_val is not None:
             y_val = y if y_val is None and isinstance(y, str) else y_val
@@ -56,6 +57,7 @@ class GradientBoosting(BoostingSettings):
                 data.class_view,
                 data.class_weight,
                 "_val",
+                keeps_table=callable(self.scoring),
             )
         elif y_val is not None or sample_weight_val is not None:
             raise ValueError("y_val and sample_weight_val need X_val.")
@@ -64,7 +66,7 @@ class GradientBoosting(BoostingSettings):
         return self._fit(data, validation)
 
     def _fit(
-        self, data: TrainingSet, validation: TrainingSet | None, shared: Shared | None = None
+        self, data: TrainingSet, validation: TrainingSet | None, peers: Peers | None = None
     ) -> Self:
         loss, n_jobs = self._loss(data), _checks.n_jobs(self.n_jobs)
         if validation:
@@ -72,19 +74,21 @@ class GradientBoosting(BoostingSettings):
         earlier = self._earlier_fit(self.warm_start, data)
         seed = _checks.seed(self.random_state, earlier.records["seed"] if earlier else None)
         splits_rows = validation is None and self._splits_rows
-        if splits_rows and shared:
-            data, shared = _with_shared_repeats(data, shared, n_jobs)
+        if splits_rows and peers:
+            data, peers = peers.with_repeats(data)
         elif splits_rows and self._draws_folds:
             data = data.with_repeats(n_jobs)
-        typical = shared[1] if shared else data
-        if self.loss == "squared_error" and (splits_rows or validation) and not shared:
+        typical = peers.sample if peers else data
+        if self.loss == "squared_error" and (splits_rows or validation) and not peers:
             losses.warn_of_outliers(data)
 
         fixed = {"loss": loss, "seed": seed, "decision": self._decision(data)}
         candidates = self._candidates(typical)
-        function = custom.with_sound_hessians(self.loss, typical) if callable(self.loss) else None
+        function = None
+        if callable(self.loss):
+            function = custom.with_sound_hessians(self.loss, typical, peers.add if peers else None)
         trainers = [
-            self._trainer(candidate, fixed, function, typical, shared) for candidate in candidates
+            self._trainer(candidate, fixed, function, typical, peers) for candidate in candidates
         ]
         records: dict[str, Any] = {
             "seed": seed,
@@ -96,15 +100,15 @@ class GradientBoosting(BoostingSettings):
         if earlier and max_rounds == earlier.n_rounds:
             warm_start.refuse_idle_refit(earlier, records["fingerprint"], records["core_settings"])
 
-        if folds := self._folds(data, seed, shared) if splits_rows else []:
-            checks_dates = self._draws_folds and data.given_groups is None and not shared
+        if folds := self._folds(data, seed, peers) if splits_rows else []:
+            checks_dates = self._draws_folds and data.given_groups is None and not peers
             dates = Dates(checks_dates, pick_rounds=self.cv is None)
             model, choice = train_on_folds(trainers, data, max_rounds, folds, dates)
         else:
             most = min(max_rounds, defaults.ROUNDS_FOR_TOO_FEW_ROWS) if splits_rows else max_rounds
             model, choice = train_once(trainers, data, most, validation, earlier)
         if losses.power_of(loss) is not None and isinstance(self.n_estimators, str):
-            model = balanced(model, data, shared, n_jobs)
+            model = balanced(model, data, peers, n_jobs)
 
         chosen = self._resolve(candidates[choice.trainer], loss, function, typical)
         chosen["n_estimators"] = choice.n_rounds
@@ -117,9 +121,9 @@ class GradientBoosting(BoostingSettings):
             }
             records["latest_dates"] = [use for use, applies in uses.items() if applies]
         # One process's held-out rows need not be typical.
-        row_records = {} if shared else self._row_records(model, data, validation, choice, seed)
+        row_records = {} if peers else self._row_records(model, data, validation, choice, seed)
         fitted = Fitted.of(model, typical, n_jobs, records, row_records)
-        if not shared:
+        if not peers:
             warn_if_constant(fitted, data, self.max_depth, NO_SPLIT_REMEDY)
         self._state = fitted
         return self
@@ -178,17 +182,13 @@ class GradientBoosting(BoostingSettings):
         outputs = np.array(self._fitted.row_records["held_out"])
         return outputs[:, 0] if self._fitted.classes is None else outputs
 
-    def _folds(self, data: TrainingSet, seed: int, shared: Shared | None) -> Folds:
+    def _folds(self, data: TrainingSet, seed: int, peers: Peers | None) -> Folds:
         if self.cv is not None:
             return folds_of(data, self.cv, seed)
+        if peers:
+            return peers.folds(data, seed)
         n_parts, n_tested = defaults.inner_folds(data)
-        folds = folds_of(data, n_parts, seed)[:n_tested] if n_parts > 1 else []
-        if not shared:
-            return folds
-        if shared[1].repeats.copies is not None:
-            folds = fold_by_hash(data, seed, _checks.n_jobs(self.n_jobs)) or folds
-        # Every process must run as many trials, however few rows it has.
-        return folds[:1] or [(np.arange(data.n_rows),) * 2]
+        return folds_of(data, n_parts, seed)[:n_tested] if n_parts > 1 else []
 
     def _outputs(self, rows: Rows, n_estimators: int | None = None) -> Floats:
         return _native.boosted(self._fitted.native, self._query(rows, n_estimators), rows[1], True)
@@ -232,14 +232,3 @@ class GradientBoosting(BoostingSettings):
             facts["Latest dates"] = f"predicted clearly worse than random folds, so {uses}"
         influence = self.importance().head(10)[["importance"]].rename_axis(columns=None)
         return facts, {"Relative influence": influence}
-
-
-def _with_shared_repeats(
-    data: TrainingSet, shared: Shared, n_jobs: int | None
-) -> tuple[TrainingSet, Shared]:
-    """The common sample decides for all processes whether rows are copies or counts."""
-    sample = shared[1].with_repeats(n_jobs)
-    if sample.repeats.cases is not None:
-        cases = np.ceil(data.sample_weights / sample.sample_weights.max())
-        data = data.expanded(cases.astype(np.int64))
-    return data, (shared[0], sample)

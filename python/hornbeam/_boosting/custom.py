@@ -11,18 +11,19 @@ from hornbeam._data.training import TrainingSet
 from hornbeam._types import Array, Floats
 
 type LossFunction = Callable[[Array, Floats], Any]
+type Add = Callable[[Array], Array]
 type Derivatives = Callable[[Floats], tuple[Floats, Floats]]
 
 # Newton steps work while the median Hessian is within these multiples of the secant's slope.
 _SOUND_HESSIANS = (0.25, 10)
 
 
-def with_sound_hessians(function: LossFunction, data: TrainingSet) -> LossFunction:
+def with_sound_hessians(function: LossFunction, data: TrainingSet, add: Add | None) -> LossFunction:
     """The function, or one with other Hessians if its own would give steps far off y's scale.
 
     A robust loss is nearly straight far from its minimum, so for a target in the thousands its
     Hessians are next to 0, or a constant 1 that the user made up. The gradient over the residual
-    then says how far to step.
+    then says how far to step. `add` sums an array over the processes that share a fit.
     """
     if data.classes is not None:
         return function
@@ -32,17 +33,25 @@ def with_sound_hessians(function: LossFunction, data: TrainingSet) -> LossFuncti
     if (gradients * (scores - data.y) < 0).any():
         return function
     low, high = np.multiply(_SOUND_HESSIANS, _secant_slope(gradients, scores - data.y))
-    return function if low <= np.median(hessians) <= high else partial(_with_secant, function)
+    return function if low <= np.median(hessians) <= high else partial(_with_secant, function, add)
 
 
-def _with_secant(function: LossFunction, y: Array, scores: Floats) -> tuple[Any, float]:
+def _with_secant(
+    function: LossFunction, add: Add | None, y: Array, scores: Floats
+) -> tuple[Any, float]:
     gradients, _ = function(y, scores)
-    return gradients, _secant_slope(gradients, scores - y)
+    return gradients, _secant_slope(gradients, scores - y, add)
 
 
-def _secant_slope(gradients: Floats, residuals: Floats) -> float:
+def _secant_slope(gradients: Floats, residuals: Floats, add: Add | None = None) -> float:
     sizes = np.abs(residuals)
-    return float(np.abs(gradients).mean() / (np.median(sizes) or sizes.mean() or 1))
+    if add is None:
+        return float(np.abs(gradients).mean() / (np.median(sizes) or sizes.mean() or 1))
+    # Counts by the leading bits can be added up, and place the median within a quarter.
+    counts = add(np.bincount(sizes.view(np.int64) >> 50, minlength=1 << 13)).cumsum()
+    median = (counts.searchsorted(counts[-1] / 2) << 50).view(float)
+    gradient, size = add(np.array([np.abs(gradients).sum(), sizes.sum()])) / counts[-1]
+    return float(gradient / (median or size or 1))
 
 
 def mean_hessian(function: LossFunction, data: TrainingSet) -> float:

@@ -9,15 +9,13 @@ import numpy as np
 
 from hornbeam import _native
 from hornbeam._boosting.custom import LossFunction, derivatives_of, start_of
+from hornbeam._boosting.peers import Peers
 from hornbeam._data.training import TrainingSet
 from hornbeam._decision import costs_of
 from hornbeam._folds import Folds
 from hornbeam._progress import progress_bar
 from hornbeam._scoring import Metric, answers_of
 from hornbeam._types import Array, BoostJob, Decision, Floats, Judge
-
-type Shared = tuple[Callable[[Array], Array], TrainingSet]
-"""For a fit with other processes: what adds an array to theirs, and a sample that all have."""
 
 _CORE_METRICS = {
     "auc": "auc",
@@ -27,6 +25,8 @@ _CORE_METRICS = {
     "mae": "mae",
     "mean_absolute_error": "mae",
 }
+# These are no mean over rows, so they need all rows in one process.
+_RANKING_METRICS = ("auc", "average_precision")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Trainer:
     patience: int | None
     n_jobs: int | None
     progress: bool | None
-    shared: Shared | None = None
+    peers: Peers | None = None
 
     def fit(
         self,
@@ -80,7 +80,7 @@ class Trainer:
     def cross_validate(self, data: TrainingSet, folds: Folds, max_rounds: int) -> Outcome:
         def split(train: Array, test: Array) -> tuple[TrainingSet, TrainingSet]:
             # Processes that share a fit must keep the levels that they agreed on.
-            return (data.take(train), data.take(test)) if self.shared else data.split(train, test)
+            return (data.take(train), data.take(test)) if self.peers else data.split(train, test)
 
         runs = [self._run(*split(train, test)) for train, test in folds]
         return self._advance(runs, max_rounds, is_judged=True)
@@ -91,7 +91,7 @@ class Trainer:
         validation: TrainingSet | None,
         earlier: _native.Model | None = None,
     ) -> _native.Run:
-        typical = self.shared[1] if self.shared else data
+        typical = self.peers.sample if self.peers else data
         settings = self.settings_for(typical)
         custom = self.loss_function and (
             derivatives_of(self.loss_function, data),
@@ -103,7 +103,9 @@ class Trainer:
             "validation": validation.rows if validation else None,
             "judge": self._judge(validation, settings["decision"]) if validation else None,
             "settings": settings,
-            "shared": self.shared and (self.shared[0], typical.rows),
+            "shared": (peers.add, peers.row_keys(data), typical.rows)
+            if (peers := self.peers)
+            else None,
             "custom": custom,
         }
         return _native.Run(job, earlier, self.n_jobs)
@@ -115,18 +117,25 @@ class Trainer:
         if self.metric is LOSS_CHANGE:
             assert self.loss_function is not None
             return {"derivatives": derivatives_of(self.loss_function, rows)}
-        if (in_core := _core_metric(self.metric.name, rows, decision)) is not None:
+        in_core = _core_metric(self.metric.name, rows, decision)
+        if in_core is not None and not (self.peers and in_core in _RANKING_METRICS):
             return {"metric": in_core, "weights": rows.scoring_weights}
         is_loss = rows.classes is not None and not (rows.class_weight or self.loss_function)
         if self.metric.name == "log_loss" and is_loss:
             return None
-        assert isinstance(self.metric, Metric)
-        measure, costs = self.metric.measure, costs_of(decision)
-        return {
-            "function": lambda flat: measure(
-                answers_of(flat.reshape(rows.n_rows, -1), rows, decision, costs)
+        metric, costs = self.metric, costs_of(decision)
+
+        def measure(flat: Floats, judged: TrainingSet) -> float:
+            if in_core is not None:
+                return _native.measure(in_core, flat, (judged.target[0], judged.scoring_weights))
+            assert isinstance(metric, Metric)
+            return metric.measure(
+                answers_of(flat.reshape(judged.n_rows, -1), judged, decision, costs)
             )
-        }
+
+        if self.peers:
+            return {"function": self.peers.over_all_rows(measure, rows)}
+        return {"function": lambda flat: measure(flat, rows)}
 
     def _advance(self, runs: list[_native.Run], max_rounds: int, is_judged: bool) -> Outcome:
         schedule = {
@@ -177,7 +186,7 @@ def held_out_outputs(outcome: Outcome, tested: list[Array], data: TrainingSet) -
 
 
 def balanced(
-    model: _native.Model, data: TrainingSet, shared: Shared | None, n_jobs: int | None
+    model: _native.Model, data: TrainingSet, peers: Peers | None, n_jobs: int | None
 ) -> _native.Model:
     """A model under a log link, scaled so that its training total is the observed one.
 
@@ -185,5 +194,5 @@ def balanced(
     """
     means = _native.boosted(model, (data.cells, 0, model.n_trees, n_jobs), data.offsets, True)
     totals = np.array([(part * data.sample_weights).sum() for part in (data.y, means[:, 0])])
-    observed, predicted = shared[0](totals) if shared else totals
+    observed, predicted = peers.add(totals) if peers else totals
     return _native.shifted(model, math.log(observed / predicted)) if observed > 0 else model

@@ -8,7 +8,8 @@ import numpy as np
 
 from hornbeam import _checks, _native
 from hornbeam._boosting import constraints, custom, defaults, losses
-from hornbeam._boosting.rounds import LOSS_CHANGE, RANKING, CoreMetric, Shared, Trainer
+from hornbeam._boosting.peers import Peers
+from hornbeam._boosting.rounds import LOSS_CHANGE, RANKING, CoreMetric, Trainer
 from hornbeam._data.training import TrainingSet
 from hornbeam._docs import setting
 from hornbeam._ensemble import Ensemble
@@ -173,7 +174,7 @@ class BoostingSettings(Ensemble):
         fixed: dict[str, Any],
         function: custom.LossFunction | None,
         data: TrainingSet,
-        shared: Shared | None,
+        peers: Peers | None,
     ) -> Trainer:
         def resolve(rows: TrainingSet) -> dict[str, Any]:
             return self._resolve(candidate, fixed["loss"], function, rows)
@@ -185,7 +186,7 @@ class BoostingSettings(Ensemble):
             _checks.limit("n_iter_no_change", resolve(data)["n_iter_no_change"], 1),
             _checks.n_jobs(self.n_jobs),
             self.progress,
-            shared,
+            peers,
         )
 
     @staticmethod

@@ -23,8 +23,8 @@ def find_empty_rows(table: Table, y: Values) -> Array | None:
 
 def _are_blank(values: Values) -> Array:
     is_blank = np.array(pd.isna(values))
-    if isinstance(values, pd.Series) and values.dtype == "str":
-        is_blank |= (values.str.strip() == "").to_numpy()
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.StringDtype):
+        is_blank |= (values.str.strip() == "").to_numpy(bool, na_value=True)
     return is_blank
 
 
@@ -41,7 +41,7 @@ def padded_labels(y: Values, is_empty: Array | None) -> Values:
     if is_empty is None:
         return y
     labels = pd.Series(padded_values(y, is_empty)).infer_objects()
-    if labels.dtype == "str" and not pd.Series(y)[is_empty].isna().all():
+    if isinstance(labels.dtype, pd.StringDtype) and not pd.Series(y)[is_empty].isna().all():
         numbers = pd.to_numeric(labels, errors="coerce")
         labels = labels if numbers.isna().any() else numbers
     is_whole = labels.dtype == float and (labels.abs() < 2**53).all() and (labels % 1 == 0).all()

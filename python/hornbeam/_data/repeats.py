@@ -51,6 +51,12 @@ def label_hashes(y: Array, offsets: Floats | None) -> NDArray[np.uint64]:
     return bits if offsets is None else bits ^ pd.util.hash_array(offsets + 0.0)
 
 
+def told_apart(hashes: Array, together: int = 1) -> Array:
+    """New hashes, of which no more than `together` are equal."""
+    repeats = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy() // together
+    return pd.util.hash_array(hashes + repeats.astype(np.uint64))
+
+
 def digest(cells: Cells, n_jobs: int | None) -> int:
     """A number that recognises a table and the order of its rows, from an even sample of them."""
     n_rows = n_rows_of(cells)

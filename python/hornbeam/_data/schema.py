@@ -180,10 +180,10 @@ class Schema:
         def encode_column(feature: int, column: pd.Series[Any]) -> Floats:
             return self.encoding(feature).encode(self.names[feature], column)
 
-        positions = self._locate(table, model_name)
+        positions = self.locate(table, model_name)
         return self.rounded(cells_of(table, positions, self.encodings, encode_column))
 
-    def _locate(self, table: Table, model_name: str) -> list[int]:
+    def locate(self, table: Table, model_name: str) -> list[int]:
         """Each feature's column in `table`."""
         labels = labels_of(table)
         if labels is not None and self.labels is not None:

@@ -60,6 +60,27 @@ def labels_of(table: Table) -> list[Hashable] | None:
     return list(table.columns.tolist()) if isinstance(table, pd.DataFrame) else None
 
 
+def rows_at(table: Table, rows: Array) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def with_rows_moved(table: Table, positions: list[int], order: Array) -> Table:
+    """A copy in which some columns have their rows in this order."""
+    if isinstance(table, pd.DataFrame):
+        frame = table.copy(deep=False)
+        for position in positions:
+            frame.isetitem(position, table.iloc[order, position].array)
+        return frame
+    matrix: Any = table.csc.tolil() if isinstance(table, Sparse) else table.copy()
+    matrix[:, positions] = matrix[:, positions][order]
+    return as_table(matrix)
+
+
+def as_given(table: Table) -> Any:
+    """In a form that other libraries take."""
+    return table.csc.tocsr() if isinstance(table, Sparse) else table
+
+
 def column_at(table: Table, position: int) -> pd.Series[Any]:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]

@@ -18,7 +18,7 @@ from hornbeam._data.leaks import warn_of_leak
 from hornbeam._data.missing import gaps_in_table
 from hornbeam._data.repeats import Repeats, find_repeats
 from hornbeam._data.schema import Schema
-from hornbeam._data.table import Table, as_table
+from hornbeam._data.table import Table, as_table, rows_at
 from hornbeam._messages import count_of
 from hornbeam._types import Array, Cells, Floats, Target
 
@@ -46,6 +46,8 @@ class TrainingSet:
     """The name of the column that held the weights, if one did."""
     dropped_gaps: list[int] = field(default_factory=list)
     """The features that are missing in some row of zero weight."""
+    table: Table | None = None
+    """These rows' features as they were given, if they are kept for a user's scorer."""
     n_empty_rows: int = 0
     """Those among the rows given in which every cell was empty."""
     repeats: Repeats = field(default_factory=Repeats)
@@ -155,6 +157,7 @@ class TrainingSet:
             given_y=self.y[rows],
             given_groups=None,
             index=None,
+            table=None if self.table is None else rows_at(self.table, rows),
             repeats=Repeats(),
         )
 
@@ -188,6 +191,7 @@ def read_training_set(
     positive: Any,
     n_jobs: int | None,
     sides: Mapping[str, Any],
+    keeps_table: bool = False,
 ) -> TrainingSet:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
@@ -221,6 +225,7 @@ def read_training_set(
         index=table.index if isinstance(table, pd.DataFrame) else None,
         weight_column=sample_weight if isinstance(sample_weight, str) else None,
         dropped_gaps=gaps_in_table(table[is_weightless], schema) if is_weightless.any() else [],
+        table=rows if keeps_table else None,
         n_empty_rows=0 if given.is_empty is None else int(given.is_empty.sum()),
     )
 
@@ -241,6 +246,7 @@ def read_labelled_rows(
     class_view: ClassView | None,
     class_weight: Any = None,
     suffix: str = "",
+    keeps_table: bool = False,
 ) -> TrainingSet:
     """Rows that are encoded as a model's training rows were. `suffix` ends the arguments' names."""
     table, classes = as_table(X), class_view.labels if class_view else None
@@ -267,6 +273,7 @@ def read_labelled_rows(
         given_y=target,
         given_groups=None,
         class_view=class_view,
+        table=given.features[kept] if keeps_table else None,
     )
 
 
@@ -286,7 +293,7 @@ def _weigh_classes(
     if isinstance(class_weight, Mapping):
         for index, value in by_class("class_weight", class_weight, classes).items():
             factors[index] = _checks.number("class_weight", value, low=0)
-    elif isinstance(class_weight, str) and class_weight == "balanced":
+    elif isinstance(class_weight, str) and class_weight in ("balanced", "balanced_subsample"):
         totals = np.bincount(target, weights, minlength=len(classes))
         present = totals > 0
         factors[present] = totals.sum() / (present.sum() * totals[present])

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from hornbeam._bagged import Bagged
 from hornbeam._boosting.base import GradientBoosting
+from hornbeam._cluster import gather
 from hornbeam._extras import require
 from hornbeam._model import Model
 from hornbeam.dask import _boosting, _forests
@@ -23,7 +24,7 @@ def fit[M: Model](model: M, X: Any, y: Any, client: Any = None, *, sample_weight
     client = client or require("distributed", "dask").get_client()
     copy: Any = clone(model)
     if require("dask", "dask").is_dask_collection(X):
-        parts = Parts(client, X, y, sample_weight)
+        parts = Parts(client, copy, X, y, sample_weight)
         if isinstance(copy, GradientBoosting):
             copy._state = _boosting.fit(copy, parts)
             return copy  # type: ignore[return-value]
@@ -38,7 +39,7 @@ def fit[M: Model](model: M, X: Any, y: Any, client: Any = None, *, sample_weight
     if isinstance(copy, Bagged):
         return _forests.fit_spread(copy, copy._read(X, y, sample_weight), client)  # type: ignore[return-value]
     (data,) = client.scatter([(X, y, sample_weight)], hash=False)
-    copy._state = client.submit(_fit_alone, copy, data, pure=False).result()._state
+    copy._state = gather(client, [client.submit(_fit_alone, copy, data, pure=False)])[0]._state
     return copy  # type: ignore[no-any-return]
 
 

@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hornbeam import _checks, _native
 from hornbeam._averaging import job_for
 from hornbeam._bagged import Bagged
+from hornbeam._cluster import gather, workers_of
 from hornbeam._data.training import TrainingSet
 from hornbeam._files import native_bytes, native_model
 from hornbeam._sampling import plan_sampling
 from hornbeam._types import Sampling
-from hornbeam.dask._parts import Parts, Piece, like, take
+from hornbeam.dask._parts import Parts, Piece, in_key_order, joined, keys_of, like, take
 
 _TASKS_PER_WORKER = 2
 
@@ -28,7 +30,7 @@ def fit_spread(model: Bagged, data: TrainingSet, client: Any) -> Bagged:
         _: None,
     ) -> _native.Model:
         (shared,) = client.scatter([(data, sampling)], broadcast=True, hash=False)
-        ranges = _ranges(n_trees, _TASKS_PER_WORKER * len(client.nthreads()))
+        ranges = _ranges(n_trees, _TASKS_PER_WORKER * len(workers_of(client)))
         files = [
             client.submit(
                 _grow_on_all, shared, _without_oob(settings), trees, model.n_jobs, pure=False
@@ -36,7 +38,7 @@ def fit_spread(model: Bagged, data: TrainingSet, client: Any) -> Bagged:
             for trees in ranges
         ]
         judged = (data.cells, data.target) if settings["ensemble"]["oob"] else None
-        return _join(client.gather(files), judged, model.n_jobs)
+        return _join(gather(client, files), judged, model.n_jobs)
 
     return model._fit(data, grow)
 
@@ -54,22 +56,22 @@ def fit_on_shares(model: Bagged, parts: Parts, n_shares: int) -> Bagged:
         (shared,) = client.scatter([sample], broadcast=True, hash=False)
         files: list[bytes] = []
         # One share for each worker at a time, or the dealt rows would pile up in their memory.
-        shares, workers = list(enumerate(_ranges(n_trees, n_shares))), list(client.nthreads())
+        shares, workers = list(enumerate(_ranges(n_trees, n_shares))), workers_of(client)
         for first in range(0, len(shares), len(workers)):
             futures = []
             for (share, trees), worker in zip(shares[first:], workers, strict=False):
                 dealt = [
-                    client.submit(_deal, piece, (seed, place), share, n_shares, pure=False)
-                    for place, piece in enumerate(parts.pieces)
+                    client.submit(_deal, piece, seed, share, n_shares, pure=False)
+                    for piece in parts.pieces
                 ]
                 task = (_grow_on_share, dealt, shared, model, _without_oob(settings), trees)
                 futures.append(
                     client.submit(*task, workers=[worker], allow_other_workers=True, pure=False)
                 )
-            files += client.gather(futures)
+            files += gather(client, futures)
         return _join(files, None, model.n_jobs)
 
-    model._fit(parts.sample(model), grow)
+    model._fit(parts.sample(), grow)
     fitted = model._state.without_counts_of_rows()
     fitted.records["leaves_rows_out"] = False
     model._state = replace(fitted, row_records={}, deferred={})
@@ -109,15 +111,15 @@ def _grow_on_all(
     return native_bytes(_grow(*shared, settings, trees, n_jobs), compact=False)
 
 
-def _deal(piece: Piece, seed: tuple[int, int], share: int, n_shares: int) -> Piece:
-    shares = np.random.default_rng(seed).integers(n_shares, size=len(piece[2]))
+def _deal(piece: Piece, seed: int, share: int, n_shares: int) -> Piece:
+    shares = pd.util.hash_array(keys_of(piece) ^ np.uint64(seed)) % n_shares
     return take(piece, np.flatnonzero(shares == share))
 
 
 def _grow_on_share(
     pieces: list[Piece], sample: TrainingSet, model: Bagged, settings: dict[str, Any], trees: range
 ) -> bytes:
-    data = like(sample, pieces)
+    data = like(sample, [in_key_order(joined(pieces))])
     sampling = plan_sampling(model.bootstrap, model.max_samples, data)
     settings = settings | {"rules": settings["rules"] | model._row_limits(data)}
     return native_bytes(_grow(data, sampling, settings, trees, model.n_jobs))

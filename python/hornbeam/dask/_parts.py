@@ -1,15 +1,21 @@
 """A Dask table's partitions, each with its labels and weights, held by the workers."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
+from hornbeam._cluster import gather
 from hornbeam._data.arguments import Arguments
+from hornbeam._data.columns import learn
 from hornbeam._data.headers import select
-from hornbeam._data.table import column_at
+from hornbeam._data.repeats import told_apart
+from hornbeam._data.table import column_at, labels_of, rows_at
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._extras import require
 from hornbeam._model import Model
@@ -21,13 +27,20 @@ type Piece = tuple[Any, "pd.Series[Any]", Floats]
 _SAMPLE_ROWS = 100_000
 # A fit takes several times the memory of its table.
 _SHARE_OF_WORKER = 1 / 6
+# A worker with fewer rows than this may have none to hold out, so another takes them on.
+_FEWEST_ROWS_OF_WORKER = 200
+# Copies of a row are sampled together, so that they can be recognised, but only so many.
+_COPIES_TOGETHER = 16
+# Text with more distinct values than this in one partition may well be numbers or dates.
+_MANY_VALUES = 1000
 
 
 class Parts:
-    def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        tables = _delayed(X)
+    def __init__(self, client: Any, model: Model, X: Any, y: Any, sample_weight: Any) -> None:
+        are_apart = any(hasattr(v, "to_delayed") for v in (y, sample_weight))
+        tables = _delayed(X, are_apart)
         others = [
-            _delayed(v) if hasattr(v, "to_delayed") else [v] * len(tables)
+            _delayed(v, are_apart) if hasattr(v, "to_delayed") else [v] * len(tables)
             for v in (y, sample_weight)
         ]
         is_lazy = all(
@@ -38,13 +51,14 @@ class Parts:
                 "y and sample_weight must name columns of X, "
                 "or be Dask collections with its partitions."
             )
-        read = require("dask", "dask").delayed(_read, pure=False)
+        read = require("dask", "dask").delayed(partial(_read, model), pure=False)
         pieces = client.compute(
             [read(*arguments) for arguments in zip(tables, *others, strict=True)]
         )
-        sizes = client.gather(client.map(_size, pieces, pure=False))
-        self.client = client
+        sizes = gather(client, client.map(_size, pieces, pure=False))
+        self.client, self._model = client, model
         self.pieces = [piece for piece, (n_rows, _) in zip(pieces, sizes, strict=True) if n_rows]
+        self._lengths = [n_rows for n_rows, _ in sizes if n_rows]
         self.n_rows, self.n_bytes = map(sum, zip(*sizes, strict=True))
         if not self.pieces:
             raise ValueError("X has no rows of any weight.")
@@ -55,28 +69,40 @@ class Parts:
         return max(1, math.ceil(self.n_bytes / (limit * _SHARE_OF_WORKER)))
 
     def collect(self) -> Piece:
-        return joined(self.client.gather(self.pieces))
+        return joined(gather(self.client, self.pieces))
 
     def by_worker(self) -> dict[str, list[Any]]:
-        holders, pieces = self.client.who_has(self.pieces), defaultdict(list)
-        for piece in self.pieces:
+        holders, pieces, n_rows = (
+            self.client.who_has(self.pieces),
+            defaultdict(list),
+            Counter[str](),
+        )
+        for piece, length in zip(self.pieces, self._lengths, strict=True):
             if not holders[piece.key]:
                 raise RuntimeError("A worker that held a part of the table was lost; fit again.")
-            pieces[min(holders[piece.key])].append(piece)
+            pieces[worker := min(holders[piece.key])].append(piece)
+            n_rows[worker] += length
+        (largest, _), *others = n_rows.most_common()
+        for worker, length in others:
+            pieces[largest] += pieces.pop(worker) if length < _FEWEST_ROWS_OF_WORKER else []
         return pieces
 
-    def sample(self, model: Model) -> TrainingSet:
+    def sample(self) -> TrainingSet:
         """Random rows, and one of each level, gap and class, for all workers to agree on."""
-        share, has_classes = _SAMPLE_ROWS / self.n_rows, hasattr(model, "predict_proba")
-        options = {
-            "share": share,
-            "factors": model.categorical_features,
-            "has_classes": has_classes,
-        }
-        futures = self.client.map(
-            _sample, self.pieces, range(len(self.pieces)), pure=False, **options
-        )
-        return model._read(*joined(self.client.gather(futures)))
+        options = {"share": _SAMPLE_ROWS / self.n_rows, "model": self._model}
+        pieces = gather(self.client, self.client.map(_sample, self.pieces, pure=False, **options))
+        return self._model._read(*in_key_order(joined(pieces)))
+
+
+def keys_of(piece: Piece) -> Array:
+    """A random number for each row that follows from its cells, not from where it lies."""
+    parts = (pd.util.hash_pandas_object(pd.DataFrame(part), index=False) for part in piece)
+    keys = reduce(lambda mixed, own: pd.util.hash_array(mixed ^ own), map(np.asarray, parts))
+    return told_apart(keys, _COPIES_TOGETHER)
+
+
+def in_key_order(piece: Piece) -> Piece:
+    return take(piece, np.argsort(keys_of(piece), kind="stable"))
 
 
 def like(sample: TrainingSet, pieces: list[Piece]) -> TrainingSet:
@@ -105,23 +131,29 @@ def joined(pieces: list[Piece]) -> Piece:
 
 def take(piece: Piece, rows: Array) -> Piece:
     table, labels, weights = piece
-    return (
-        table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows],
-        labels.iloc[rows],
-        weights[rows],
-    )
+    return (rows_at(table, rows), labels.iloc[rows], weights[rows])
 
 
-def _delayed(collection: Any) -> list[Any]:
+def _delayed(collection: Any, keeps_partitions: bool) -> list[Any]:
     if hasattr(collection, "rechunk") and collection.ndim == 2:
         collection = collection.rechunk({1: -1})
-    parts = collection.to_delayed()
+    # The optimiser joins small files into one partition, more of them the fewer columns are read.
+    parts = collection.to_delayed(optimize_graph=not keeps_partitions)
     return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
 
 
-def _read(X: Any, y: Any, sample_weight: Any) -> Piece:
+def _read(model: Model, X: Any, y: Any, sample_weight: Any) -> Piece:
     given = Arguments.read(X, y, sample_weight).without_empty_rows()
-    return given.features, given.y_series, given.weights
+    table = given.features
+    if model.features is not None and isinstance(table, pd.DataFrame):
+        # Columns that the model ignores keep their places, but their cells need not travel.
+        labels, sides = list(table.columns), list(model._side_columns.values())
+        used = {*select("features", model.features, labels, len(labels))}
+        used |= {*select("exposure or offset", sides, labels, len(labels))}
+        table = table.copy(deep=False)
+        for position in set(range(len(labels))) - used:
+            table.isetitem(position, np.zeros(len(table), dtype=bool))
+    return table, given.y_series, given.weights
 
 
 def _size(piece: Piece) -> tuple[int, int]:
@@ -132,20 +164,28 @@ def _size(piece: Piece) -> tuple[int, int]:
     return int(np.count_nonzero(weights)), int(n_bytes)
 
 
-def _sample(piece: Piece, seed: int, share: float, factors: Any, has_classes: bool) -> Piece:
+def _sample(piece: Piece, share: float, model: Model) -> Piece:
     piece = take(piece, np.flatnonzero(piece[2])) if not piece[2].all() else piece
-    table, labels, _ = piece
-    names: Any = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
-    declared = (
-        [] if factors is None else select("categorical_features", factors, names, table.shape[1])
-    )
-    is_taken = np.random.default_rng(seed).random(len(table)) < share
+    (table, labels, _), factors = piece, model.categorical_features
+    wanted = [] if factors is None else factors
+    declared = select("categorical_features", wanted, labels_of(table), table.shape[1])
+    is_taken = keys_of(piece) / 2.0**64 < share
     for position in range(table.shape[1]):
-        column = column_at(table, position)
-        if position in declared or column.dtype.kind not in "biufmM":
-            is_taken |= ~column.duplicated().to_numpy()
-        elif (is_missing := column.isna().to_numpy()).any():
-            is_taken[is_missing.argmax()] = True
-    if has_classes:
+        is_taken |= _telling_rows(column_at(table, position), position in declared)
+    if is_classifier(model):
         is_taken |= ~labels.duplicated().to_numpy()
     return take(piece, np.flatnonzero(is_taken))
+
+
+def _telling_rows(column: pd.Series[Any], is_factor: bool) -> Array:
+    """A mask of the first row of each level, or else of each way to be missing."""
+    is_missing = column.isna().to_numpy()
+    if column.dtype.kind in "biufmM" and not is_factor:
+        return np.asarray(is_missing & (is_missing.cumsum() == 1))
+    is_first = ~column.duplicated().to_numpy()
+    if is_first.sum() > _MANY_VALUES:
+        # A column that cannot be read is left for the sample as a whole to refuse.
+        with suppress(ValueError):
+            encoding, values = learn(column.name, column, is_factor)
+            return is_first if encoding.levels else is_first & np.isnan(values)
+    return is_first

@@ -11,7 +11,14 @@ from hornbeam import _checks
 from hornbeam._scoring import Metric
 from hornbeam._types import Array
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, are_classifiers, common_positive, read_metrics, seeded
+from hornbeam.selection._trial import (
+    Sample,
+    are_classifiers,
+    common_positive,
+    measured,
+    read_metrics,
+    seeded,
+)
 
 
 def compare(
@@ -69,8 +76,7 @@ def compare(
 def _on_test(
     samples: tuple[Sample, Sample], model: Any, metrics: dict[str, Metric]
 ) -> dict[str, float]:
-    answers = samples[1].answers(samples[0].fit(clone(model)))
-    return {name: metric.measure(answers) for name, metric in metrics.items()}
+    return measured(metrics, samples[1].answers(samples[0].fit(clone(model))))
 
 
 def _on_fold(

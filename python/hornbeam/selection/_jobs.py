@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hornbeam._cluster import gather
 from hornbeam._progress import progress_bar
 
 
@@ -16,7 +17,7 @@ def run_jobs[T](
     """`work(shared, *job)` for each job, in order. `shared` travels to a cluster only once."""
     if client is not None:
         (handle,) = client.scatter([shared], broadcast=True, hash=False)
-        return list(client.gather([client.submit(work, handle, *job, pure=False) for job in jobs]))
+        return gather(client, [client.submit(work, handle, *job, pure=False) for job in jobs])
     results = []
     with progress_bar(progress, len(jobs), "fit") as report:
         for job in jobs:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,8 +20,7 @@ from hornbeam._data.encoding import NewLevelWarning
 from hornbeam._data.headers import select
 from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices, respelled
 from hornbeam._data.repeats import find_repeats
-from hornbeam._data.sparse import Sparse
-from hornbeam._data.table import as_table, labels_of
+from hornbeam._data.table import as_given, as_table, labels_of
 from hornbeam._data.training import unless_equal
 from hornbeam._decision import cost_matrix
 from hornbeam._folds import Folds, folds_of_copies, read_folds, splitter_folds
@@ -76,7 +76,7 @@ class Sample:
         else:
             target = as_known_classes("The test y", respelled(labels, spellings), classes)
         return cls(
-            table.csc.tocsr() if isinstance(table, Sparse) else table,
+            as_given(table),
             respelled(labels, spellings),
             target,
             classes,
@@ -154,14 +154,14 @@ class Sample:
     def answers(self, model: Any, **options: Any) -> Answers:
         """A fitted model's predictions, with a column for each class even if it missed some."""
         X = self._table_for(model)
-        with warnings.catch_warnings():
-            # Folds are bound to meet levels that their training rows lack.
-            warnings.simplefilter("ignore", NewLevelWarning)
+        with expecting_new_levels():
             predicted = np.ravel(model.predict(X, **options))
             has_proba = self.classes is not None and hasattr(model, "predict_proba")
             own = model.predict_proba(X, **options) if has_proba else None
+            has_margins = not has_proba and hasattr(model, "decision_function")
+            margins = model.decision_function(X) if has_margins else None
         if self.classes is None:
-            return Answers(self.y, predicted, self.weights)
+            return Answers(self.y, predicted, self.weights, X=self.X, model=model)
         proba = None
         if own is not None:
             proba = np.zeros((len(self.y), len(self.classes)))
@@ -173,7 +173,17 @@ class Sample:
         matrix = None if costs is None else cost_matrix(costs, self.classes)
         positive = self.positive if (named := _positive_of(model)) is None else named
         view = ClassView.of(self.classes, self.labels.dtype, positive)
-        return Answers(self.y, decided, self.weights, proba, view, matrix)
+        return Answers(self.y, decided, self.weights, proba, view, matrix, margins, self.X, model)
+
+
+def expecting_new_levels() -> AbstractContextManager[Any]:
+    """Folds are bound to meet levels that their training rows lack."""
+    return warnings.catch_warnings(action="ignore", category=NewLevelWarning)
+
+
+def measured(metrics: Mapping[str, Metric], answers: Answers) -> dict[str, float]:
+    with expecting_new_levels():
+        return {name: metric.measure(answers) for name, metric in metrics.items()}
 
 
 def _is_ours(model: Any) -> bool:

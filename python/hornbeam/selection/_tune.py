@@ -19,7 +19,7 @@ from hornbeam._summary import Summary
 from hornbeam._types import Array
 from hornbeam.adaboost import AdaBoostClassifier
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, read_metrics, seeded
+from hornbeam.selection._trial import Sample, measured, read_metrics, seeded
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,9 @@ def tune(
         {name: _plain(value) for name, value in row.items()} for row in ParameterGrid(grid)
     ]
 
-    families = _families(model, candidates)
+    # A user's scorer asks the model itself, so that must not have more trees than its candidate.
+    asks_model = not uses_oob and any(metric.is_users_scorer for metric in metrics.values())
+    families = _families(model, candidates, ("cp",) if asks_model else ("cp", "n_estimators"))
     models = [family.model for family in families]
     held_from, folds = (sample, [None]) if uses_oob else sample.split(cv, seed, models)
     jobs = [(family, metrics, fold) for family in families for fold in folds]
@@ -129,11 +131,13 @@ def _column(values: list[Any]) -> pd.Series[Any]:
     return pd.Series(values, dtype=object if len(set(map(type, values))) > 1 else None)
 
 
-def _families(model: Any, candidates: list[dict[str, Any]]) -> list[_Family]:
+def _families(
+    model: Any, candidates: list[dict[str, Any]], shareable: tuple[str, ...]
+) -> list[_Family]:
     families: dict[str, _Family] = {}
     for place, candidate in enumerate(candidates):
         own = clone(model).set_params(**candidate)
-        variant = {name: value for name, value in candidate.items() if _can_share(own, name, value)}
+        variant = {n: v for n, v in candidate.items() if n in shareable and _can_share(own, n, v)}
         # Long values have shortened reprs, so anything but a scalar is told apart by identity.
         rest = {n: v if np.isscalar(v) else id(v) for n, v in candidate.items() if n not in variant}
         family = families.setdefault(repr((rest, sorted(variant))), _Family(own, {}))
@@ -161,9 +165,9 @@ def _score(
 ) -> list[dict[str, Any]]:
     judged = _by_oob(sample, family) if fold is None else _by_fold(sample, family, fold)
     return [
-        {"place": place, "metric": name, "score": metric.measure(answers)}
+        {"place": place, "metric": name, "score": score}
         for place, answers in judged
-        for name, metric in metrics.items()
+        for name, score in measured(metrics, answers).items()
     ]
 
 
@@ -204,4 +208,4 @@ def _by_oob(sample: Sample, family: _Family) -> Iterator[tuple[int, Answers]]:
         if not growing.__sklearn_is_fitted__() or growing._fitted.n_rounds < growing.n_estimators:
             sample.fit(growing, bags_groups=True)
         model = growing._pruned(variant["cp"], training) if "cp" in variant else growing
-        yield place, model.oob_._answers(None)
+        yield place, model.oob_._with_rows(model.oob_._answers(None), sample.X)
