@@ -1,6 +1,6 @@
 """Set up the peers in an environment of their own, build hornbeam into it, and compare them.
 
-python benches/run.py [compare | accuracy | extras | cluster | report] [--help]
+python benches/run.py [compare | accuracy | extras | memory | cluster | report] [--help]
 """
 
 import os

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import re
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import hornbeam as hb
@@ -42,10 +43,11 @@ def members(cls: type) -> dict[str, str]:
     """The public methods and properties that this package defines, with their docstrings."""
     found = {}
     for name, member in inspect.getmembers_static(cls):
-        function = member.fget if isinstance(member, property) else member
+        function = member.func if isinstance(member, cached_property) else member
+        function = member.fget if isinstance(member, property) else function
         is_own = inspect.isfunction(function) and function.__module__.startswith("hornbeam")
         if is_own and not name.startswith("_"):
-            title = name if isinstance(member, property) else signature(name, function)
+            title = signature(name, function) if function is member else name
             found[title] = inspect.getdoc(function) or ""
     return found
 

@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import hornbeam as hb
 import numpy as np
@@ -161,3 +162,38 @@ def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
         hb.DecisionTreeRegressor().fit(X, SCORE).save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_read_only_file_is_not_saved_over(saved):
+    before = saved.read_bytes()
+    saved.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        hb.DecisionTreeRegressor().fit(X, SCORE).save(saved)
+    assert saved.read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix" or os.getuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("may_give_away", [True, False])
+def test_another_users_file_keeps_its_owner_and_mode(saved, monkeypatch, may_give_away):
+    def refuse(*arguments):
+        raise PermissionError
+
+    os.chown(saved, 1234, 5678)
+    saved.chmod(0o660)
+    if not may_give_away:
+        monkeypatch.setattr("shutil.chown", refuse)
+    hb.DecisionTreeRegressor().fit(X, SCORE).save(saved)
+    status = saved.stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o660)
+    assert isinstance(hb.load(saved), hb.DecisionTreeRegressor)
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_a_pipe_is_written_through(saved):
+    os.mkfifo(pipe := saved.with_name("pipe"))
+    with ThreadPoolExecutor(1) as thread:
+        received = thread.submit(pipe.read_bytes)
+        hb.load(saved).save(pipe)
+    assert received.result() == saved.read_bytes()
+    assert pipe.is_fifo()

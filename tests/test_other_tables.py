@@ -127,3 +127,21 @@ def test_long_integers_stay_apart_as_levels_beside_a_gap(library):
     table, y = library({"id": [*LONG, None]}), [1, 2, 3, 4, 5]
     model = hb.DecisionTreeRegressor(categorical_features=["id"]).fit(table, y)
     assert list(model.predict(table)) == y
+
+
+def test_sparse_and_dense_rows_give_the_same_importances_and_baseline():
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(300, 6)) * (rng.random((300, 6)) < 0.3)
+    y, results = dense[:, 0] + dense[:, 1] + rng.normal(size=300) > 0, []
+    for table in dense, sparse.csr_array(dense):
+        forest = hb.RandomForestClassifier(30, random_state=0).fit(table, y)
+        results.append(
+            [
+                forest.importance("permutation", table, y, groups={"a": [0, 2], "b": [1, 2]}),
+                forest.importance("oob_permutation", table, y),
+                hb.logistic_baseline().fit(table, y).predict_proba(table),
+            ]
+        )
+    pd.testing.assert_frame_equal(results[0][0], results[1][0])
+    pd.testing.assert_frame_equal(results[0][1], results[1][1])
+    np.testing.assert_allclose(results[0][2], results[1][2], atol=1e-3)

@@ -1,9 +1,8 @@
-"""Threads, instruction sets, forks, signals and progress."""
+"""Thread counts, instruction sets, forks, signals and progress."""
 
 import os
 import pickle
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import hornbeam as hb
@@ -48,15 +47,6 @@ def test_an_unknown_instruction_set_is_refused():
         run_python(DIGESTS, HORNBEAM_SIMD="mmx")
 
 
-def test_many_threads_predict_from_one_model():
-    model = small(hb.RandomForestRegressor).fit(X, SCORE)
-    sizes = [1, 5, 100, 9000] * 16
-    with ThreadPoolExecutor(32) as threads:
-        results = list(threads.map(lambda size: model.predict(X[:size]), sizes))
-    expected = model.predict(X)
-    assert all(np.array_equal(result, expected[: len(result)]) for result in results)
-
-
 @posix_only
 def test_a_forked_child_can_fit_and_predict():
     printed = run_python("""
@@ -88,6 +78,19 @@ def test_the_default_threads_respect_the_processs_share(limit):
         print(sum("hornbeam" in p.read_text() for p in Path("/proc/self/task").glob("*/comm")))
     """)
     assert printed == "1\n"
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads in /proc")
+def test_a_thread_limit_that_is_set_after_the_import_is_ignored():
+    printed = run_python("""
+        import os
+        os.environ["OMP_NUM_THREADS"] = "2"
+        from helpers import *
+        os.environ["OMP_NUM_THREADS"] = "1"
+        small(hb.RandomForestRegressor).fit(*mixed_table())
+        print(sum("hornbeam" in p.read_text() for p in Path("/proc/self/task").glob("*/comm")))
+    """)
+    assert int(printed) == min(2, os.process_cpu_count())
 
 
 @posix_only

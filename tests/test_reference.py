@@ -47,13 +47,8 @@ def test_credit_forest_matches_randomforest(shared, max_bins):
     )
 
 
-FACTORS_GAIN_MORE = pytest.mark.xfail(
-    strict=True, reason="13 to 18% above R's; the cause may be R's rule for ties"
-)
-
-
-@pytest.mark.parametrize("kind", ["number", pytest.param("category", marks=FACTORS_GAIN_MORE)])
-def test_gini_importance_matches_randomforest(shared, kind):
+def test_gini_importance_matches_randomforest(shared):
+    """For numbers. randomForest breaks ties against factors; see test_translations.py."""
     train, _ = shared.split("credit_default")
     gini = pd.Series(shared.reference("ensembles")["credit_mean_decrease_gini"])
     model = hb.RandomForestClassifier(keep_drawing=False, random_state=0).fit(train, "target")
@@ -63,7 +58,9 @@ def test_gini_importance_matches_randomforest(shared, kind):
     # Both figures are means over 500 trees, so their difference has √2 standard errors.
     slack = 3 * np.sqrt(2) * importance["std_error"] + 0.03 * gini
     is_close = (importance["importance"] - gini).abs() < slack
-    assert is_close[train[gini.index].select_dtypes(kind).columns].all(), importance.assign(R=gini)
+    assert is_close[train[gini.index].select_dtypes("number").columns].all(), importance.assign(
+        R=gini
+    )
 
 
 def test_the_default_credit_forest_scores_as_randomforest_does(shared):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from hornbeam import _checks, _native
-from hornbeam._data.cells import Columns, n_rows_of, take_rows, with_columns
+from hornbeam._data.cells import Columns, is_sparse, n_rows_of, take_rows, with_columns
 from hornbeam._data.table import as_given, with_rows_moved
 from hornbeam._data.training import TrainingSet, read_labelled_rows
 from hornbeam._fitted import Fitted
@@ -260,8 +260,12 @@ def _permute(model: Explainable, data: TrainingSet, groups: Groups, request: Req
     used = np.unique(groups.members[fitted.native.used_features].indices).tolist()
 
     def badness(features: list[int], order: Array) -> float:
-        changed = with_columns(data.cells, {f: columns[f][order] for f in features})
-        outputs = model._outputs((changed, data.offsets))
+        if is_sparse(data.cells) and len(data.cells[0]) == 1:
+            with data.cells[0][0].moved(features, order):
+                outputs = model._outputs((data.cells, data.offsets))
+        else:
+            changed = with_columns(data.cells, {f: columns[f][order] for f in features})
+            outputs = model._outputs((changed, data.offsets))
         answers = answers_of(outputs, data, fitted.decision, fitted.costs)
         if data.table is not None:
             positions = fitted.schema.locate(data.table, "the model")

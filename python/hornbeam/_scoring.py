@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names, log_loss
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from hornbeam._data.classes import ClassView
 from hornbeam._data.table import as_given
@@ -139,13 +139,14 @@ def _mean_cost(uses_costs: bool, answers: Answers) -> float:
 
 
 def _log_loss(sign: int, answers: Answers) -> float:
-    """Unlike the scorer, this works where the rows lack a class."""
+    """Unlike the scorer, this works where the rows lack a class, and reads one cell of each row."""
     if answers.proba is None:
         raise ValueError("The metric 'log_loss' needs a model that gives class probabilities.")
-    labels = np.arange(answers.proba.shape[1])
-    return sign * float(
-        log_loss(answers.y, answers.proba, sample_weight=answers.weights, labels=labels)
-    )
+    of_true_class = answers.proba[np.arange(len(answers.y)), answers.y]
+    # scikit-learn's bound, which keeps the loss of a confident mistake finite.
+    least = np.finfo(float).eps
+    losses = -np.log(np.clip(of_true_class, least, 1 - least))
+    return sign * float(np.average(losses, weights=answers.weights))
 
 
 def _auc(answers: Answers) -> float:

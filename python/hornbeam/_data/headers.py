@@ -23,12 +23,11 @@ def find_labels(
     position_of = {label: position for position, label in enumerate(labels)}
     names = list(wanted)
     found = [position_of.get(name) if isinstance(name, Hashable) else None for name in names]
-    if None in found:
+    if absent := [i for i, name in enumerate(names) if found[i] is None and isinstance(name, str)]:
         groups = group_spellings(label for label in labels if label not in taken)
-        for place, name in enumerate(names):
-            if found[place] is None and isinstance(name, str):
-                near = groups.get(spelling_key(name), [])
-                found[place] = position_of[near[0]] if len(near) == 1 else None
+        for place in absent:
+            near = groups.get(spelling_key(names[place]), [])
+            found[place] = position_of[near[0]] if len(near) == 1 else None
     return found
 
 
@@ -51,7 +50,8 @@ def positions_of(
 ) -> list[int]:
     """Integers are positions, unless some label is one."""
     found = find_labels(labels or (), items)
-    if None in found and not any(map(is_integer, labels or ())):
+    one_of_each_type = {type(label): label for label in labels or ()}.values()
+    if None in found and not any(map(is_integer, one_of_each_type)):
         found = [
             int(item) if at is None and is_integer(item) and 0 <= item < n_columns else at
             for item, at in zip(items, found, strict=True)

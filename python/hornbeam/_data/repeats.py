@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hornbeam import _native
-from hornbeam._data.cells import features_of, n_rows_of, take_rows
+from hornbeam._data.cells import Columns, n_rows_of, take_rows
 from hornbeam._types import Array, Cells, Floats
 
 # A table of counts is expanded to about this many rows at most, or this many times its own.
@@ -69,7 +69,7 @@ def digest_of_hashes(hashes: NDArray[np.uint64]) -> int:
 
 
 def _n_features(cells: Cells) -> int:
-    return max(features_of(cells)) + 1
+    return len(Columns(cells))
 
 
 def _lists_each_label_once(cell: Array, label: Array) -> bool:
