@@ -18,9 +18,14 @@ pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
 
 /// A `rows` × `columns` buffer of default values, or an error where `vec!` would abort.
 pub(crate) fn try_buffer<T: Clone + Default>(rows: usize, columns: usize) -> Result<Vec<T>> {
+    try_filled(T::default(), rows, columns)
+}
+
+/// The same, with `value` in every cell.
+pub(crate) fn try_filled<T: Clone>(value: T, rows: usize, columns: usize) -> Result<Vec<T>> {
     let (mut buffer, len) = (Vec::new(), rows.saturating_mul(columns));
     try_reserve(&mut buffer, len)?;
-    buffer.resize(len, T::default());
+    buffer.resize(len, value);
     Ok(buffer)
 }
 

@@ -195,3 +195,14 @@ def test_partial_dependence_has_every_level_in_the_factors_order():
     ids = pd.DataFrame({"id": pd.Categorical(np.arange(600))})
     with pytest.warns(UserWarning, match="600 levels, so the 100 rarest are left out"):
         assert len(model.fit(ids, np.arange(600)).partial_dependence(ids, "id")) == 500
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_shap_values_of_a_very_deep_tree_add_up(n_rows):
+    """Each row has a column of its own, so the tree is a chain that is integrated in parts."""
+    X, y = np.eye(300), np.arange(300) % 10
+    tree = hb.DecisionTreeClassifier(cp=None).fit(X, y)
+    assert tree.get_depth() == 270
+    found = tree.shap_values(X[:n_rows])
+    totals = found.values.sum(axis=1) + found.base_values
+    np.testing.assert_allclose(totals, tree.predict_proba(X[:n_rows]), atol=1e-9)

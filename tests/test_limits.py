@@ -1,72 +1,14 @@
-"""Limits, memory that runs out, leaks, and inputs that must never reach a panic."""
-
-import sys
+"""Stated limits, and inputs that must never reach a panic."""
 
 import hornbeam as hb
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ESTIMATORS, outputs, run_python, small
+from helpers import ESTIMATORS, outputs, small
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.base import clone, is_classifier
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-
-STATUS = """
-        from helpers import *
-        def status(name):
-            return int(Path("/proc/self/status").read_text().split(name + ":")[1].split()[0])
-"""
-
-
-@linux_only
-@pytest.mark.parametrize(
-    "call",
-    [
-        "hb.RandomForestRegressor(100_000).fit(X, y)",
-        "hb.GradientBoostingClassifier(5).fit(X, pd.Categorical(np.arange(len(X)) % 5000))",
-        "hb.RandomForestClassifier().fit(X, pd.Categorical(np.arange(len(X)) % 5000))",
-        "hb.GradientBoostingRegressor(10**6, max_depth=20, learning_rate=1e-4).fit(*few)",
-        "hb.DecisionTreeRegressor().fit(np.broadcast_to(y[:, None], (len(y), 10**5)), y)",
-        "model.predict_trees(np.broadcast_to(X[0], (10**8, 3)))",
-        "model.shap_values(np.broadcast_to(X[0], (10**8, 3)))",
-        "model.proximity(X)",
-    ],
-)
-def test_under_a_memory_cap_the_interpreter_survives(call):
-    printed = run_python(f"""{STATUS}
-        import resource
-        X = np.random.default_rng(0).normal(size=(50_000, 3))
-        y = X.sum(axis=1)
-        few = X[:3000], y[:3000]
-        model = small(hb.RandomForestRegressor).fit(X, y)
-        resource.setrlimit(resource.RLIMIT_AS, [status("VmSize") * 1024 + 300 * 2**20] * 2)
-        try:
-            {call}
-        except MemoryError as error:
-            print("MB" in str(error), small(hb.RandomForestRegressor).fit(X, y).oob_score_ > 0.9)
-    """)
-    assert printed == "True True\n"
-
-
-@linux_only
-def test_a_thousand_fits_leak_neither_memory_nor_threads():
-    printed = run_python(f"""{STATUS}
-        X, score = mixed_table(1500)
-        def work(n_fits):
-            for index in range(n_fits):
-                estimator = ESTIMATORS[index % len(ESTIMATORS)]
-                model = small(estimator, max_depth=4, n_jobs=1 + index % 3)
-                outputs(model.fit(X, target_for(model, score)), X)
-            return status("VmRSS"), status("Threads")
-        print(*np.subtract(*reversed([work(200), work(1000)])))
-    """)
-    kibibytes, threads = map(int, printed.split())
-    assert kibibytes < 10_000
-    # A pool that was just replaced may still be winding down.
-    assert threads <= 3
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,23 @@
 //! tree carries the product down and the sum over leaves up, with a row in each vector lane.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::data::Table;
 use crate::error::Result;
 use crate::kernels::Cpu;
-use crate::memory::{try_buffer, try_reserve};
+use crate::memory::{try_filled, try_reserve};
 use crate::model::{Member, NodeEntries, NodeStats, Trees};
 use crate::parallel::{Control, fill_by_rows};
 use crate::predict::Block;
 use crate::tree::{OR_FACTORS, Tree};
 
-const LANES: usize = 16;
-type Lanes = [f64; LANES];
+/// The rows that walk a tree together.
+const MOST_LANES: usize = 16;
+/// A walk keeps a sum for each depth, output and quadrature point. In a very deep tree that would
+/// take gigabytes, so it takes only as many points at a time as make this many sums.
+const MOST_SUMS: usize = 1 << 16;
+
 /// Each feature's place among those used, and their number.
 type Columns<'a> = (&'a [u32], usize);
 
@@ -53,13 +58,33 @@ pub fn shap_values(
     let mut columns = vec![0; trees.kinds().len()];
     used.iter().zip(0..).for_each(|(&feature, column)| columns[feature as usize] = column);
     let (table, columns) = (&table.select(used, &kinds), (&columns[..], used.len()));
-    let (cpu, row_width) = (Cpu::current()?, used.len() * trees.width());
+    let (members, row_width) = (&trees.members()[range], used.len() * trees.width());
     let fill = |block: &mut Block, rows: Range<usize>, output: &mut [f64]| {
-        let n_rows = rows.len();
+        // Lanes without a row would cost as much time and memory as those with one.
+        let explain = if rows.len() <= 2 { explain::<2> } else { explain::<MOST_LANES> };
         block.load(table, rows)?;
-        let mut values = try_buffer::<Lanes>(n_rows.div_ceil(LANES), row_width)?;
-        for member in &trees.members()[range.clone()] {
-            let mut walk = Walk::new(trees, member, columns)?;
+        explain(trees, members, columns, block, output, control)
+    };
+    let block_rows = (MAX_CELLS / row_width).clamp(4 * MOST_LANES, 1024);
+    fill_by_rows((table.n_rows(), row_width), block_rows, fill)
+}
+
+/// Writes the values of a block's rows to `output`.
+fn explain<const LANES: usize>(
+    trees: &Trees,
+    members: &[Arc<Member>],
+    columns: Columns,
+    block: &Block,
+    output: &mut [f64],
+    control: &Control,
+) -> Result<()> {
+    let (cpu, row_width) = (Cpu::current()?, columns.1 * trees.width());
+    let n_rows = output.len() / row_width;
+    let mut values = try_filled([0.0; LANES], n_rows.div_ceil(LANES), row_width)?;
+    for member in members {
+        let (mut walk, points) = Walk::<LANES>::new(trees, member, columns)?;
+        for points in points.chunks(walk.n_points) {
+            walk.take_points(points)?;
             for (group, values) in values.chunks_mut(row_width).enumerate() {
                 control.check()?;
                 let rows = std::array::from_fn(|lane| (group * LANES + lane).min(n_rows - 1));
@@ -69,13 +94,12 @@ pub fn shap_values(
                 );
             }
         }
-        for (row, output) in output.chunks_mut(row_width).enumerate() {
-            let values = &values[row / LANES * row_width..];
-            output.iter_mut().zip(values).for_each(|(cell, lanes)| *cell = lanes[row % LANES]);
-        }
-        Ok(())
-    };
-    fill_by_rows((table.n_rows(), row_width), (MAX_CELLS / row_width).clamp(4 * LANES, 1024), fill)
+    }
+    for (row, output) in output.chunks_mut(row_width).enumerate() {
+        let values = &values[row / LANES * row_width..];
+        output.iter_mut().zip(values).for_each(|(cell, lanes)| *cell = lanes[row % LANES]);
+    }
+    Ok(())
 }
 
 /// The way into a node from its parent.
@@ -92,7 +116,7 @@ struct Edge {
 }
 
 /// One tree's constants, and stacks by depth.
-struct Walk<'a> {
+struct Walk<'a, const LANES: usize> {
     tree: &'a Tree,
     /// Each node but the root, on the way down and on the way up.
     steps: Vec<(usize, bool)>,
@@ -106,16 +130,39 @@ struct Walk<'a> {
     width: usize,
     follows: Vec<u16>,
     turns: Vec<u16>,
-    products: Vec<Lanes>,
-    sums: Vec<Lanes>,
+    products: Vec<[f64; LANES]>,
+    sums: Vec<[f64; LANES]>,
 }
 
-impl<'a> Walk<'a> {
-    fn new(trees: &Trees, member: &'a Member, columns: Columns) -> Result<Self> {
+impl<'a, const LANES: usize> Walk<'a, LANES> {
+    /// With the quadrature points that the tree needs, of which it has room for `n_points`.
+    fn new(trees: &Trees, member: &'a Member, columns: Columns) -> Result<(Self, Vec<[f64; 2]>)> {
         let (tree, width) = (&member.tree, trees.width());
         let (steps, edges, n_features) =
             trace(tree, &NodeStats::new(trees, member)?.weight, columns);
         let points = gauss_legendre(n_features.div_ceil(2).max(1));
+        let (levels, outputs) =
+            (edges.iter().map(|edge| edge.depth + 1).max().unwrap_or(1), member.outputs(width));
+        let n_points = (MOST_SUMS / (levels * outputs.len())).clamp(1, points.len());
+        let walk = Self {
+            factors: Vec::new(),
+            n_points,
+            opinions: member.opinions(trees.voting(), width)?,
+            follows: vec![u16::MAX; levels],
+            turns: vec![0; levels],
+            sums: try_filled([0.0; LANES], levels * n_points, outputs.len())?,
+            products: vec![[1.0; LANES]; levels * n_points],
+            tree,
+            steps,
+            edges,
+            outputs,
+            width,
+        };
+        Ok((walk, points))
+    }
+
+    /// Makes the next runs add these points' part of the integral.
+    fn take_points(&mut self, points: &[[f64; 2]]) -> Result<()> {
         let factors_of = |&Edge { shares: [old, new], .. }: &Edge| {
             points.iter().map(move |&[t, weight]| {
                 let [before, after] = [old, new].map(|z| z * (1.0 - t) + t);
@@ -124,29 +171,15 @@ impl<'a> Walk<'a> {
                 [after / before, new * (1.0 - t) / before, weight * credits[0], weight * credits[1]]
             })
         };
-        let (levels, outputs) =
-            (edges.iter().map(|edge| edge.depth + 1).max().unwrap_or(1), member.outputs(width));
-        let mut factors = Vec::new();
-        try_reserve(&mut factors, edges.len() * points.len())?;
-        factors.extend(edges.iter().flat_map(factors_of));
-        Ok(Self {
-            factors,
-            n_points: points.len(),
-            opinions: member.opinions(trees.voting(), width)?,
-            follows: vec![u16::MAX; levels],
-            turns: vec![0; levels],
-            sums: try_buffer(levels * points.len(), outputs.len())?,
-            products: vec![[1.0; LANES]; levels * points.len()],
-            tree,
-            steps,
-            edges,
-            outputs,
-            width,
-        })
+        self.n_points = points.len();
+        self.factors.clear();
+        try_reserve(&mut self.factors, self.edges.len() * points.len())?;
+        self.factors.extend(self.edges.iter().flat_map(factors_of));
+        Ok(())
     }
 
     #[inline(always)]
-    fn run(&mut self, block: &Block, rows: [usize; LANES], values: &mut [Lanes]) {
+    fn run(&mut self, block: &Block, rows: [usize; LANES], values: &mut [[f64; LANES]]) {
         for index in 0..self.steps.len() {
             match self.steps[index] {
                 (id, true) => self.descend(id, block, &rows),
@@ -174,7 +207,7 @@ impl<'a> Walk<'a> {
         for ((product, above), &[along, away, ..]) in
             products.iter_mut().zip(&*above).zip(&self.factors[id * n..])
         {
-            let factor = by_case([self.follows[depth], followed], [along, away, astray]);
+            let factor = by_case::<LANES>([self.follows[depth], followed], [along, away, astray]);
             *product = std::array::from_fn(|lane| above[lane] * factor[lane]);
         }
         let (outputs, values) = self.opinions.of(id);
@@ -188,13 +221,14 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(always)]
-    fn ascend(&mut self, id: usize, values: &mut [Lanes]) {
+    fn ascend(&mut self, id: usize, values: &mut [[f64; LANES]]) {
         let Edge { column, depth, previous, .. } = self.edges[id];
         let (n, level) = (self.n_points, self.n_points * self.outputs.len());
         let (above, sums) = self.sums[(depth - 1) * level..].split_at_mut(level);
         let (values, outputs) = (&mut values[column * self.width..], self.opinions.of(id).0);
         for (point, &[.., along, away]) in self.factors[id * n..][..n].iter().enumerate() {
-            let credit = by_case([self.follows[depth], self.follows[previous]], [along, away, 0.0]);
+            let credit =
+                by_case::<LANES>([self.follows[depth], self.follows[previous]], [along, away, 0.0]);
             for output in outputs.iter().map(|&output| usize::from(output)) {
                 let place = (output - self.outputs.start) * n + point;
                 let (value, sum, above) = (&mut values[output], sums[place], &mut above[place]);
@@ -207,7 +241,7 @@ impl<'a> Walk<'a> {
 
 /// In each lane the first choice if its bit is in the first mask, or else likewise the second.
 #[inline(always)]
-fn by_case([first, second]: [u16; 2], choices: [f64; 3]) -> Lanes {
+fn by_case<const LANES: usize>([first, second]: [u16; 2], choices: [f64; 3]) -> [f64; LANES] {
     let mut lanes = [0.0; LANES];
     for (lane, value) in lanes.iter_mut().enumerate() {
         let otherwise = if u64::from(second) & 1 << lane != 0 { choices[1] } else { choices[2] };
