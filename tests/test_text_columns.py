@@ -130,6 +130,7 @@ def european(number):
         (list(map(european, COUNTED / 4)), COUNTED / 4),
         ([f"{n:,}" for n in COUNTED], COUNTED),
         ([f"{n:,}".replace(",", "\xa0") for n in COUNTED], COUNTED),
+        (with_some(COUNTED, "{}-".format), with_some(COUNTED, np.negative)),
         ([f"{n} %" for n in MEASURED], MEASURED),
         (with_some([f"${n:,}" for n in COUNTED], "({})".format), with_some(COUNTED, np.negative)),
         *((with_some(MEASURED, "{} kg".format, every), MEASURED) for every in (1, 4, 1000)),
@@ -273,3 +274,15 @@ def test_what_the_fit_decided_is_listed_and_saved(estimator, tmp_path):
         assert facts["Read as missing"] == "'?' in weight"
         assert facts["Merged spellings"] == "'Male ' into 'Male' in sex"
         assert facts["Unnamed columns left out"] == "Unnamed: 0"
+
+
+def test_full_width_digits_are_numbers():
+    wide = str.maketrans({character: ord(character) + 0xFEE0 for character in "-.0123456789"})
+    assert_alike(table(MEASURED), table(with_some(MEASURED, lambda n: str(n).translate(wide))))
+
+
+def test_a_dash_is_a_missing_label_among_numbers_and_a_class_beside_a_plus():
+    with pytest.raises(ValueError, match="y is missing"):
+        hb.DecisionTreeClassifier().fit(table(MEASURED), with_some(ROWS % 2, "-", 1000))
+    model = hb.DecisionTreeClassifier().fit(table(MEASURED), np.where(ROWS % 2, "+", "-"))
+    assert model.classes_.tolist() == ["+", "-"]

@@ -20,15 +20,17 @@ jobs:
           - macos-15
           - windows-2025
           - windows-11-arm
+        # The stable ABI does not cover free-threaded Python, which needs a wheel of its own.
+        python: ["3.14", "3.14t"]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version-file: .python-version
+          python-version: ${{ matrix.python }}
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
+          args: --release --locked --out dist --interpreter ${{ matrix.python }}
           manylinux: "2_28"
           rust-toolchain: "1.100"
       - name: Run the demo from the wheel
@@ -38,7 +40,7 @@ jobs:
           python examples/demo.py
       - uses: actions/upload-artifact@v7
         with:
-          name: wheel-${{ matrix.runner }}
+          name: wheel-${{ matrix.runner }}-${{ matrix.python }}
           path: dist
 
   sdist:

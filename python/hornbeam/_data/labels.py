@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hornbeam._checks import is_number
 from hornbeam._data.spellings import doubtful_spellings, group_spellings, merged_spellings
-from hornbeam._data.text import are_gaps, is_gap_mark, tidied
+from hornbeam._data.text import are_gaps, is_gap_mark, tidied, to_numbers
 from hornbeam._messages import count_of, listing
 from hornbeam._native import MAX_CLASSES
 from hornbeam._types import Array, Floats
@@ -74,11 +74,12 @@ def as_classes(y: Values, dtype: object) -> tuple[NDArray[np.uint16], Array, dic
 
 
 def _without_respellings(codes: Array, labels: Array) -> tuple[Array, Array, dict[str, str]]:
-    """A blank or a "?" is a missing label. A dash may well be a class, as beside "+"."""
+    """A blank or a "?" is a missing label. A dash may well be a class, unless among numbers."""
     texts = [label for label in labels if isinstance(label, str)]
-    gaps = {
-        t for t in texts if t and is_gap_mark(t.strip()) and t.strip()[:1] not in ("-", "_", ".")
-    }
+    gaps = {text for text in texts if text and is_gap_mark(text.strip())}
+    others = tidied(label for label in labels if label not in gaps)
+    if len(others) < 2 or np.isnan(to_numbers(others)).any():
+        gaps = {text for text in gaps if not text.strip().startswith(("-", "_", "."))}
     groups = group_spellings(text for text in texts if text not in gaps)
     if doubtful := doubtful_spellings(groups):
         raise ValueError(

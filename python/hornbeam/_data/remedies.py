@@ -80,6 +80,8 @@ def _number_conversion(odd: Array, texts: Array) -> tuple[str, str]:
     marks = pd.Series(texts, dtype="str").str.replace(r"[^\d.,]", "", regex=True).str.strip(".")
     has_decimal_comma = marks.str.contains(r",(?:\d\d?|\d{4,})$|^0,|\.\d{3}[.,]").any()
     steps = ".str.replace('(', '-')" * bool(values.str.startswith("(").any())
+    if values.str.contains(r"\d-$").any():
+        steps += r".str.replace(r'(.+)-$', r'-\1', regex=True)"
     if has_decimal_comma:
         has_thousands = marks.str.contains(r"\.\d{3}[.,]").any()
         steps += ".str.replace('.', '')" * bool(has_thousands) + ".str.replace(',', '.')"

@@ -26,6 +26,8 @@ _GAP_WORDS = frozenset({"na", "nan", "nat", "null", "missing", "unknown", "not a
 _SPREADSHEET_ERRORS = frozenset(
     {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
 )
+# The typographer's minus, and the full-width signs and digits of East Asian keyboards.
+_TO_ASCII = {0x2212: ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}
 _RESPELLINGS = {"true": "1", "false": "0"}
 
 
@@ -49,7 +51,7 @@ def are_gaps(texts: Array) -> Array:
 
 
 def to_numbers(texts: Array) -> Floats:
-    plain = [_RESPELLINGS.get(text.casefold(), text.replace("\u2212", "-")) for text in texts]
+    plain = [_RESPELLINGS.get(text.casefold(), text.translate(_TO_ASCII)) for text in texts]
     return np.asarray(pd.to_numeric(np.array(plain, dtype=object), errors="coerce"), dtype=float)
 
 
