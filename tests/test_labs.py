@@ -4,12 +4,18 @@ Those come from other random splits, so the tolerances are two or three standard
 0.007 for an AUC and 90 for a cost on 6,000 rows.
 """
 
+import io
+import zipfile
 from pathlib import Path
+from urllib.response import addinfourl
 
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
 from conftest import SHARED
 from nbclient import NotebookClient
+from sklearn.utils import Bunch
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -58,13 +64,79 @@ CHECKS = {
 }
 
 
+def read(name):
+    return nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
+
+
 @pytest.mark.parametrize("name", CHECKS)
 def test_a_lab_gives_its_figures(shared, name, monkeypatch):
     monkeypatch.setenv("HORNBEAM_DATA", str(SHARED / "data"))
-    notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
+    notebook = read(name)
     notebook.cells[1].source += "\nSTUMP_ROUNDS = 10\nfrom pytest import approx"
     notebook.cells.append(nbformat.v4.new_code_cell(CHECKS[name]))
     NotebookClient(notebook, timeout=600).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any("Warning" in output.get("text", "") for output in outputs)
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_lab_is_stored_with_small_outputs(name):
+    cells = [cell for cell in read(name).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not any(o.output_type == "error" or o.get("name") == "stderr" for o in outputs)
+    assert (EXAMPLES / f"{name}.ipynb").stat().st_size < 300_000
+
+
+def mock_openml(name=None, *, version=None, data_id=None, as_frame, return_X_y=False):
+    """OpenML's forms of the two tables: its own column names, and labels as text."""
+    if (name, version, as_frame, return_X_y) == ("mnist_784", 1, False, True):
+        digits = np.load(SHARED / "data/mnist.npz")
+        return digits["X"].astype(int), digits["y"].astype(str).astype(object)
+    assert (data_id, as_frame, return_X_y) == (42477, True, False)
+    frame = pd.read_csv(SHARED / "data/credit_default.csv").drop(columns="ID")
+    frame.columns = [*(f"x{number}" for number in range(1, 24)), "y"]
+    return Bunch(frame=frame.assign(y=frame["y"].astype(str).astype("category")))
+
+
+def mock_urlopen(request):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as files:
+        files.write(SHARED / "data/heart.csv", "heart.csv")
+    contents = {
+        "https://www.kaggle.com/api/v1/datasets/download/fedesoriano/heart-failure-prediction": (
+            archive.getvalue()
+        ),
+        "https://archive.ics.uci.edu/ml/machine-learning-databases/00236/seeds_dataset.txt": (
+            (SHARED / "data/seeds_dataset.txt").read_bytes()
+        ),
+    }
+    return addinfourl(io.BytesIO(contents[request.full_url]), {}, request.full_url)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "shape"),
+    [
+        ("1_credit_costs", "test", (6000, 24)),
+        ("2_digits", "X_test", (16_800, 784)),
+        ("2_digits", "y_test", (16_800,)),
+        ("3_heart_tuning", "heart", (917, 8)),
+        ("5_seeds_votes", "seeds", (210, 8)),
+    ],
+)
+def test_a_labs_download_gives_the_same_table(shared, monkeypatch, name, variable, shape):
+    def load():
+        for cell in read(name).cells[1:3]:
+            exec(cell.source, variables)
+        return variables[variable]
+
+    variables = {}
+    monkeypatch.setenv("HORNBEAM_DATA", str(SHARED / "data"))
+    local = load()
+    monkeypatch.delenv("HORNBEAM_DATA")
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", mock_openml)
+    monkeypatch.setattr("urllib.request.urlopen", mock_urlopen)
+    downloaded = load()
+    assert downloaded.shape == shape
+    assert pd.DataFrame(downloaded).equals(pd.DataFrame(local))
