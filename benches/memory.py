@@ -219,7 +219,8 @@ def main() -> None:
     matplotlib.use("Agg")
     warnings.simplefilter("ignore")
     for table in options.tables:
-        for name in options.models:
+        # The baseline is scikit-learn's solver, which would take hours on 1,000 classes.
+        for name in [m for m in options.models if (table, m) != ("classes", "baseline")]:
             first, last = (
                 dict(sweep(table, name, s, int(options.cap * 1e9))) for s in options.sizes
             )

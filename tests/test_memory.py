@@ -14,7 +14,8 @@ STATUS = """
             return int(Path("/proc/self/status").read_text().split(name + ":")[1].split()[0])
         def cap(megabytes):
             import resource
-            resource.setrlimit(resource.RLIMIT_AS, [status("VmSize") * 1024 + megabytes * 2**20] * 2)
+            limit = status("VmSize") * 1024 + megabytes * 2**20
+            resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 """
 
 
@@ -102,7 +103,8 @@ def test_on_a_wide_or_many_class_table_memory_follows_the_answer(
         from scipy import sparse
         rng, y = np.random.default_rng(0), pd.Categorical(np.arange(2000) % {n_classes})
         words = ({n_columns} ** rng.random(40_000)).astype(int)
-        X = sparse.csr_array((np.ones(40_000), (np.arange(40_000) // 20, words)), (2000, {n_columns}))
+        entries = np.ones(40_000), (np.arange(40_000) // 20, words)
+        X = sparse.csr_array(entries, (2000, {n_columns}))
         model = hb.{fit}.set_params(n_jobs=2).fit(X, y)
         cap(400)
         print(model.{call})

@@ -1,4 +1,4 @@
-"""Calls from several Python threads at once. `scripts/test-free-threaded` runs them without a GIL."""
+"""Calls from several threads at once. `scripts/test-free-threaded` runs these without a GIL."""
 
 import pickle
 import sys

@@ -68,9 +68,8 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         )
         dummies = make_pipeline(FunctionTransformer(_dense), OneHotEncoder(handle_unknown="ignore"))
         design = make_column_transformer((numbers, ~has_levels), (dummies, has_levels))
-        pipeline = make_pipeline(
-            design, LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=1000)
-        )
+        # Where some classes are separable, a tighter tolerance takes minutes and gains nothing.
+        pipeline = make_pipeline(design, LogisticRegression(solver="newton-cg", tol=1e-6))
         # Against weights this large, the penalty only keeps redundant columns' coefficients finite.
         weights = 1e6 * (
             np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.mean()

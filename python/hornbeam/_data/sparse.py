@@ -39,7 +39,7 @@ class Sparse:
 
     @contextmanager
     def moved(self, positions: list[int], order: Array) -> Iterator[None]:
-        """Meanwhile these columns have their rows in this order. It takes no time for the others."""
+        """Within the block, these columns have their rows in this order. No other is touched."""
         new_rows = np.argsort(order)
         parts = [slice(self.starts[position], self.starts[position + 1]) for position in positions]
         kept = [(part, self.rows[part].copy(), self.values[part].copy()) for part in parts]
