@@ -2,11 +2,11 @@
 
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
-use hornbeam::criterion::{Criteria, Criterion, Impurity, Loaded, Slots};
-use hornbeam::data::{Labels, Target};
-use hornbeam::kernels::{Cpu, Cuts, DenseBins, Lanes, Packed, RowSet, Sums};
-use hornbeam::rng::{Purpose, Rng};
-use hornbeam::sample::Bag;
+use hornbeam::criterion::{
+    BinIndices, ClassCriterion, Criterion, Impurity, MeanCriterion, SquaredError, WeightedLabel,
+};
+use hornbeam::kernels::{Cpu, Cuts, DenseBins, GradHess, Lanes, PackedGradHess, RowSet};
+use hornbeam::util::rng::{Rng, Stream};
 
 const N_ROWS: usize = 4096;
 const N_BINS: usize = 256;
@@ -24,7 +24,7 @@ fn cpu(name: &str) -> Cpu {
 }
 
 fn random(len: usize, bound: usize) -> Vec<u32> {
-    let mut rng = Rng::new(0, bound, Purpose::Rows);
+    let mut rng = Rng::new(0, bound, Stream::Rows);
     (0..len).map(|_| rng.below(bound) as u32).collect()
 }
 
@@ -46,32 +46,36 @@ fn gather(bencher: Bencher, name: &str) {
 
 #[divan::bench(args = instruction_sets(), consts = [8, 48])]
 fn count_lower<const N: usize>(bencher: Bencher, name: &str) {
-    let (cpu, mut codes, mut slots) = (cpu(name), Lanes::default(), Lanes::default());
+    let (cpu, mut codes, mut bin_indices) = (cpu(name), Lanes::default(), Lanes::default());
     let (column, rows) = node(cpu, N);
     cpu.gather(&column, 1, &rows, &mut codes);
     bencher
         .counter(ItemsCount::new(N))
-        .bench_local(|| cpu.count_lower(black_box(&codes), &mut slots));
+        .bench_local(|| cpu.count_lower(black_box(&codes), &mut bin_indices));
 }
 
-#[divan::bench(args = instruction_sets(), consts = [2, 7])]
-fn tally_and_cut<const CLASSES: usize>(bencher: Bencher, name: &str) {
-    fn run(bencher: Bencher, cpu: Cpu, criterion: &mut impl Criterion) {
-        let (slots, mut cuts) = (random(N_ROWS, N_BINS), Cuts::default());
-        bencher.counter(ItemsCount::new(N_ROWS)).bench_local(|| {
-            criterion.tally(Slots::Listed(&slots), N_BINS);
-            criterion.sweep(0..N_BINS as u32 - 1, &mut cuts);
-            cpu.best_cut(&cuts, criterion, 1.0, 0.0)
-        });
-    }
-    let classes = random(N_ROWS, CLASSES).into_iter().map(|class| class as u16).collect();
-    let target = Target { labels: Labels::Classes { classes, n_classes: CLASSES }, weights: None };
-    let bag = Bag { target: &target, counts: &[1; N_ROWS] };
-    match Criteria::new(Impurity::Gini).load(bag, &Vec::from_iter(0..N_ROWS as u32)) {
-        Loaded::Moments(criterion) => run(bencher, cpu(name), criterion),
-        Loaded::ClassSums(criterion) => run(bencher, cpu(name), criterion),
-        Loaded::Pure => unreachable!("the classes are random"),
-    }
+fn best_cut(bencher: Bencher, cpu: Cpu, criterion: &mut impl Criterion) {
+    let (bin_indices, mut cuts) = (random(N_ROWS, N_BINS), Cuts::default());
+    bencher.counter(ItemsCount::new(N_ROWS)).bench_local(|| {
+        criterion.build_histogram(BinIndices::Listed(&bin_indices), N_BINS);
+        criterion.sweep(0..N_BINS as u32 - 1, &mut cuts);
+        cpu.best_cut(&cuts, criterion, 1.0, 0.0)
+    });
+}
+
+#[divan::bench(args = instruction_sets())]
+fn best_cut_of_numbers(bencher: Bencher, name: &str) {
+    let mut criterion = MeanCriterion::new(SquaredError::times(1.0));
+    let row = |label: u32| WeightedLabel { weight: 1.0, label: label.into() };
+    criterion.load(random(N_ROWS, 100).into_iter().map(row));
+    best_cut(bencher, cpu(name), &mut criterion);
+}
+
+#[divan::bench(args = instruction_sets())]
+fn best_cut_of_seven_classes(bencher: Bencher, name: &str) {
+    let mut criterion = ClassCriterion::new(Impurity::Gini);
+    criterion.load(7, random(N_ROWS, 7).into_iter().map(|class| (1.0, class as u16)));
+    best_cut(bencher, cpu(name), criterion.prepare());
 }
 
 #[divan::bench(args = instruction_sets())]
@@ -80,18 +84,16 @@ fn partition(bencher: Bencher, name: &str) {
     bencher
         .counter(ItemsCount::new(N_ROWS))
         .with_inputs(|| Vec::from_iter(0..N_ROWS as u32))
-        .bench_local_refs(|rows| {
-            cpu.partition_by((rows, &mut scratch), &column, |cell| cell > 100)
-        });
+        .bench_local_refs(|rows| cpu.partition_by(rows, &mut scratch, &column, |cell| cell > 100));
 }
 
 #[divan::bench(consts = [8, 16])]
 fn dense_histogram<const WIDTH: usize>(bencher: Bencher) {
     let bytes = Vec::from_iter(random(N_ROWS * WIDTH, N_BINS).into_iter().map(|bin| bin as u8));
     let (items, rows) =
-        (vec![Packed::of_row(-3.0, 1.0, 0); N_ROWS], Vec::from_iter(0..N_ROWS as u32));
+        (vec![PackedGradHess::of_row(-3.0, 1.0, 0); N_ROWS], Vec::from_iter(0..N_ROWS as u32));
     let mut bins = DenseBins::default();
     bencher
         .counter(ItemsCount::new(N_ROWS * WIDTH))
-        .bench_local(|| bins.add((&bytes, WIDTH), &items, &rows));
+        .bench_local(|| bins.add(&bytes, WIDTH, &items, &rows));
 }

@@ -3,9 +3,10 @@
 #![no_main]
 
 use hornbeam::data::{Matrix, Table};
-use hornbeam::format::{self, Contents, Model};
-use hornbeam::inspect;
-use hornbeam::parallel::Control;
+use hornbeam::explain;
+use hornbeam::format::{self, Contents};
+use hornbeam::learner::model::Model;
+use hornbeam::util::parallel::Control;
 use ndarray::Array2;
 
 const CELLS: [f64; 7] = [0.0, 1.0, f64::NAN, -2.5, 3.0, f64::INFINITY, 70.0];
@@ -23,25 +24,20 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn exercise(model: &Model, n_rows: usize) {
-    let (trees, control) = (model.trees(), &Control::default());
-    let cells =
-        Array2::from_shape_fn((n_rows, trees.kinds().len()), |(i, j)| CELLS[(i + 3 * j) % 7]);
-    let table = Table::new(Matrix::F64(cells.view()), trees.kinds()).expect("it has the columns");
-    let all = 0..trees.members().len();
-    let sums = trees.sums(&table, all.clone(), control).expect("a loaded model predicts");
-    drop(trees.predict_trees(&table, all.clone(), control));
+    let (ensemble, control) = (model.ensemble(), &Control::default());
+    let (kinds, n_trees) = (ensemble.kinds(), ensemble.members().len());
+    let cells = Array2::from_shape_fn((n_rows, kinds.len()), |(i, j)| CELLS[(i + 3 * j) % 7]);
+    let table = Table::new(Matrix::F64(cells.view()), kinds).expect("it has the columns");
+    ensemble.predict(&table, n_trees, None, control).expect("a loaded model predicts");
+    drop(ensemble.predict_trees(&table, 0..n_trees, control));
     if n_rows > 1 {
         return;
     }
-    drop(inspect::shap_values(trees, &table, all.clone(), control));
-    match model {
-        Model::Booster(booster) => {
-            drop(booster.scores(sums, None).and_then(|s| booster.respond(s)))
-        }
-        Model::Forest(forest) => {
-            drop(forest.quantiles(&table, all, &[0.5], control));
-            drop(forest.oob_quantile_ranks(0.025, control));
-            drop(forest.pruning(0).map(|pruning| (pruning.table(0.0), pruning.prune(0.01))));
-        }
+    drop(explain::shap_values(ensemble, &table, control));
+    drop(explain::impurity_decreases(model, control));
+    if let Model::Forest(forest) = model {
+        drop(forest.quantiles(&table, &[0.5], control));
+        drop(forest.oob_quantile_ranks(0.025, control));
+        drop(forest.pruning(0).map(|pruning| (pruning.table(0.0), pruning.prune(0.01))));
     }
 }

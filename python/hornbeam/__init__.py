@@ -4,9 +4,8 @@ from importlib.metadata import version
 
 from hornbeam import dask, metrics, plot
 from hornbeam._data.encoding import NewLevelWarning
+from hornbeam._explain.shap import ShapValues
 from hornbeam._load import load
-from hornbeam._oob import ClassifierOutOfBag, RegressorOutOfBag
-from hornbeam._shap import ShapValues
 from hornbeam.adaboost import AdaBoostClassifier
 from hornbeam.baseline import LogisticBaseline, logistic_baseline
 from hornbeam.boosting import GradientBoostingClassifier, GradientBoostingRegressor
@@ -18,6 +17,7 @@ from hornbeam.forest import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from hornbeam.forest._oob import ClassifierOutOfBag, RegressorOutOfBag
 from hornbeam.selection import Spread, Tuning, compare, prediction_spread, tune
 from hornbeam.tree import DecisionTreeClassifier, DecisionTreeRegressor
 

@@ -5,11 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hornbeam import adaboost, boosting, forest, tree
-from hornbeam._bagged import Bagged
-from hornbeam._boosting.base import GradientBoosting
-from hornbeam._fitted import Fitted
-from hornbeam._model import Model
-from hornbeam._tasks import Classifier
+from hornbeam._base.model import Model
+from hornbeam._fitted.fitted import Fitted
 
 _ESTIMATORS: dict[str, type[Model]] = {
     estimator.__name__: estimator
@@ -40,9 +37,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             "cannot load the model: it names an estimator or a setting that this version lacks; "
             "upgrade hornbeam"
         ) from error
-    expected = [isinstance(model, kind) for kind in (Classifier, GradientBoosting, Bagged)]
-    has_bags = fitted.settings.get("ensemble") is not None
-    if expected != [fitted.classes is not None, fitted.is_booster, has_bags]:
+    if not (
+        isinstance(fitted.task, model._task_type)
+        and isinstance(fitted.learner, model._learner_type)
+    ):
         raise ValueError("cannot load the model: its estimator does not match its trees")
     model._adopt(fitted, metadata["version"])
     return model

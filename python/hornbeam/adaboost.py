@@ -6,20 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from hornbeam import _checks, _native
-from hornbeam._averaging import CLASS_CRITERION, AveragingModel, job_for
-from hornbeam._docs import documented, setting
-from hornbeam._ensemble import EnsembleClassifier, warn_if_constant
-from hornbeam._fitted import Fitted
-from hornbeam._progress import progress_bar
-from hornbeam._types import Floats, Rows
+from hornbeam import _native
+from hornbeam._base.classifier import Classifier
+from hornbeam._core import checks
+from hornbeam._core.docs import documented, setting
+from hornbeam._core.progress import progress_bar
+from hornbeam._core.types import Floats
+from hornbeam._ensemble import Ensemble, warn_if_constant
+from hornbeam._fitted.fitted import Fitted
+from hornbeam._fitted.learners import AdaBoost
+from hornbeam._tasks.classification import Classification
+from hornbeam.tree._cart import MIN_WEIGHT_FRACTION_LEAF, forest_job, forest_settings
 
 
 @documented
 @dataclass(repr=False, eq=False)
-class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
+class AdaBoostClassifier(Classifier, Ensemble):
     """SAMME: small trees in turn, each weighting the rows that the earlier ones got wrong.
 
     The probabilities are the softmax of the weighted votes, which is what the exponential loss
@@ -38,27 +41,32 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
     )
     resample: bool = setting(False, "Whether to draw rows by weight instead of weighting them.")
     max_depth: int | None = setting(1, "The depth of each tree; 1 gives stumps.")
-    criterion: str = setting("gini", CLASS_CRITERION)
+    criterion: str = setting("gini", Classification.describe_criteria())
+    min_weight_fraction_leaf: float = setting(0.0, MIN_WEIGHT_FRACTION_LEAF)
 
-    _votes_by_softmax = True
+    _learner_type = AdaBoost
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. `y` and `sample_weight` may name columns of `X`."""
-        n_trees = _checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)
+        n_trees = checks.integer("n_estimators", self.n_estimators, 1, _native.MAX_TREES)
         own = {
-            "learning_rate": _checks.positive("learning_rate", self.learning_rate, 1e6),
-            "resample": _checks.flag("resample", self.resample),
-            "seed": _checks.seed(self.random_state),
+            "learning_rate": checks.positive("learning_rate", self.learning_rate, 1e6),
+            "resample": checks.flag("resample", self.resample),
+            "seed": checks.seed(self.random_state),
         }
         data = self._read(X, y, sample_weight)
-        settings = self._settings(data)
-        settings |= {"voting": "hard", "decision": self._read_decision(data)}
+        settings = forest_settings(self, data, {"name": "adaboost"})
+        settings["task"] |= {"voting": "hard", "decision": self._read_decision(data)}
         settings["rules"]["discount_levels"] = True
-        job, n_jobs = job_for(data, settings, None, n_trees), _checks.n_jobs(self.n_jobs)
+        job, n_jobs = forest_job(data, settings, None, n_trees), checks.n_jobs(self.n_jobs)
         with progress_bar(self.progress, n_trees, "round") as report:
             native, errors = _native.fit_adaboost(data.cells, job, own, n_jobs, report)
         weighted, training = np.array(errors).T
-        history = {"weight": np.array(native.says), "error": weighted, "train_error": training}
+        history = {
+            "weight": np.array(native.tree_weights),
+            "error": weighted,
+            "train_error": training,
+        }
         self._state = Fitted.of(native, data, n_jobs, {"history": history})
         warn_if_constant(self._fitted, data, self.max_depth, "Loosen the limits on its trees.")
         return self
@@ -85,30 +93,20 @@ class AdaBoostClassifier(AveragingModel, EnsembleClassifier):
 
     def decision_function(self, X: Any, *, n_estimators: int | None = None) -> Floats:
         """The votes' margins, scaled as in scikit-learn. Two classes have one column."""
-        return self._margins(self._fitted.native.sums(self._query(self._rows(X), n_estimators)))
+        predictor = self._predictor
+        return predictor.margins(predictor.rows(X), n_estimators)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """The margins after each round."""
-        return (self._margins(votes) for _, votes in self._staged_sums(self._rows(X)))
+        return self._predictor.staged_margins(self._predictor.rows(X))
 
-    def _margins(self, votes: Floats) -> Floats:
-        n_classes = votes.shape[1]
-        shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        margins: Floats = shares - (1 - shares) / max(n_classes - 1, 1)
-        return margins[:, 1] - margins[:, 0] if n_classes == 2 else margins
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """The probabilities after each round."""
+        return self._staged_outputs(X)
 
-    def _raw_from_sums(self, values: Floats, base: Floats, rows: Rows) -> tuple[Floats, Floats]:
-        n_classes = self.n_classes_
-        values *= (1 + 1 / max(n_classes - 1, 1)) / (self.estimator_weights_.sum() or 1)
-        return np.diff(values) if n_classes == 2 else values, self._margins(base).reshape(
-            len(base), -1 if len(base) else 1
-        )
-
-    def _from_sums(self, sums: Floats, offsets: Floats | None, n_trees: int) -> Floats:
-        return np.asarray(softmax(sums, axis=1))
-
-    def _staged_outputs(self, X: Any) -> Iterator[Floats]:
-        return (softmax(votes, axis=1) for _, votes in self._staged_sums(self._rows(X)))
+    @property
+    def _grows_in_order(self) -> bool:
+        return self.learning_rate <= 2
 
     def _describe(self) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
         last = self.history_.iloc[-1]

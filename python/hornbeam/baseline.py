@@ -1,8 +1,8 @@
 """A linear model to hold the trees against."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,15 +15,15 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hornbeam import _version_1
+from hornbeam._base.classifier import Cutoff, accuracy, checked_decision, labels_at_cutoff
+from hornbeam._core.types import Array, Cells, Floats
 from hornbeam._data.arguments import Arguments
 from hornbeam._data.cells import as_csc, as_matrix, is_sparse
 from hornbeam._data.table import as_table
-from hornbeam._data.training import read_training_set
-from hornbeam._decision import read_decision
-from hornbeam._native import decide
-from hornbeam._tasks import Cutoff, accuracy
-from hornbeam._types import Array, Cells, Floats
+from hornbeam._io import version_1
+from hornbeam._tasks.classification import Classification, as_classification
+from hornbeam._tasks.task import Task
+from hornbeam._tasks.training import read_training_set
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -41,24 +41,11 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
     cutoff: Cutoff | None = None
     positive: Any = None
 
+    _task_type: ClassVar[type[Task]] = Classification
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        data = read_training_set(
-            X,
-            y,
-            sample_weight,
-            None,
-            features=self.features,
-            categorical_features=self.categorical_features,
-            is_classification=True,
-            class_weight=self.class_weight,
-            positive=self.positive,
-            n_jobs=None,
-            sides={},
-        )
-        assert data.classes is not None
-        assert data.class_view is not None
-        data.class_view.check()
-        read_decision(self.costs, self.cutoff, data.class_view)
+        data = read_training_set(self, X, y, sample_weight)
+        checked_decision(task := as_classification(data.task))
         has_levels = np.zeros(data.n_features, dtype=bool)
         has_levels[[f for f, encoding in data.schema.encodings.items() if encoding.levels]] = True
         self._is_sparse = is_sparse(data.cells)
@@ -77,8 +64,8 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
         self.pipeline_ = pipeline.fit(
             self._matrix(data.cells), data.y, logisticregression__sample_weight=weights
         )
-        self.classes_, self.n_features_in_ = data.classes, data.schema.n_columns
-        self._schema, self._class_view = data.schema, data.class_view
+        self.classes_, self.n_features_in_ = task.classes, data.schema.n_columns
+        self._schema, self._task = data.schema, task
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -90,15 +77,15 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, cutoff: Cutoff | None = None) -> Array:
         """Each row's label. A `cutoff` given here replaces the model's costs or cutoff."""
-        proba = self.predict_proba(X)
-        costs, cutoff = (self.costs, self.cutoff) if cutoff is None else (None, cutoff)
-        view = replace(self._class_view, named_positive=self.positive)
-        return self.classes_[decide(proba, read_decision(costs, cutoff, view))]
+        proba, task = self.predict_proba(X), self._task.under(Classification.choices_of(self))
+        if cutoff is None:
+            return task.labels_of(task.decide(proba, task.decision))
+        return labels_at_cutoff(task, proba, cutoff)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. `y` may name a column of `X`."""
         check_is_fitted(self)
-        return accuracy(self.predict, self._class_view, Arguments.read(X, y, sample_weight))
+        return accuracy(self.predict, self._task.view, Arguments.read(X, y, sample_weight))
 
     def _matrix(self, cells: Cells) -> Any:
         """In the form that the pipeline was fitted on."""
@@ -112,7 +99,7 @@ class LogisticBaseline(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if "_decision" in state:
-            _version_1.migrate_baseline(self)
+            version_1.migrate_baseline(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

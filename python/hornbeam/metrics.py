@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
+from hornbeam._core.messages import listing
+from hornbeam._core.types import Array, Floats
 from hornbeam._data.classes import ClassView
 from hornbeam._data.labels import as_numbers, refuse_mislabelled
-from hornbeam._decision import cost_matrix, count_table
-from hornbeam._messages import listing
-from hornbeam._types import Array, Floats
+from hornbeam._tasks.decision import cost_matrix, count_table
 
 __all__ = [
     "best_cutoff",

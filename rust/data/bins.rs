@@ -1,8 +1,8 @@
 //! Grouping a column's values into bins of about equal weight.
 
-use super::{Key, threshold_between};
+use super::key::{Key, threshold_between};
 use crate::kernels::{Cpu, SortedNumbers};
-use crate::rng::{Purpose, Rng};
+use crate::util::rng::{Rng, Stream};
 
 /// A sample of this many rows for each bin places the edges well enough.
 const ROWS_PER_BIN: usize = 32;
@@ -22,23 +22,30 @@ impl Binning<'_> {
     /// The upper edge of each bin, or `None` if every value can have a bin of its own.
     pub(super) fn edges(self, cells: &[Key]) -> Option<Vec<Key>> {
         let (n_rows, cell) = (cells.len(), |row: usize| cells[row]);
-        // Only all rows can show whether there are rare values.
+        // A sample with few distinct values may have missed rare ones, so all rows are checked
+        // then.
         let of_all =
-            || (n_rows > self.sample_size()).then(|| self.edges_among((n_rows, cell), n_rows))?;
+            || (n_rows > self.sample_size()).then(|| self.edges_among(n_rows, cell, n_rows))?;
         self.edges_of_sample(n_rows, cell).or_else(of_all)
     }
 
-    /// The same edges, if a sample of the cells is enough to show that there must be any.
+    /// The edges from a sample of the cells, or `None` if the sample has too few values to need
+    /// bins.
     pub(super) fn edges_of_sample(
         self,
         n_rows: usize,
         cell: impl Fn(usize) -> Key,
     ) -> Option<Vec<Key>> {
-        self.edges_among((n_rows, cell), self.sample_size().min(n_rows))
+        self.edges_among(n_rows, cell, self.sample_size().min(n_rows))
     }
 
-    fn edges_among(self, column: (usize, impl Fn(usize) -> Key), size: usize) -> Option<Vec<Key>> {
-        let values = self.distinct(column, size);
+    fn edges_among(
+        self,
+        n_rows: usize,
+        cell: impl Fn(usize) -> Key,
+        size: usize,
+    ) -> Option<Vec<Key>> {
+        let values = self.distinct(n_rows, cell, size);
         (values.len() > self.max_bins).then(|| self.cut(&values))
     }
 
@@ -46,13 +53,10 @@ impl Binning<'_> {
         (self.max_bins * ROWS_PER_BIN).max(MIN_SAMPLE)
     }
 
-    /// The values in order, each with its weight, among a random row of each of `size` stretches.
-    fn distinct(
-        self,
-        (n_rows, cell): (usize, impl Fn(usize) -> Key),
-        size: usize,
-    ) -> Vec<(Key, f64)> {
-        let (length, mut rng) = (n_rows as f64 / size as f64, Rng::new(0, 0, Purpose::Rows));
+    /// The distinct values in a sample, ascending, each with its weight. The rows are divided into
+    /// `size` stretches, and the sample takes a random row from each.
+    fn distinct(self, n_rows: usize, cell: impl Fn(usize) -> Key, size: usize) -> Vec<(Key, f64)> {
+        let (length, mut rng) = (n_rows as f64 / size as f64, Rng::new(0, 0, Stream::Rows));
         let start = |stretch: usize| ((stretch as f64 * length) as usize).min(n_rows);
         let rows = (0..size)
             .map(|stretch| start(stretch) + rng.below(start(stretch + 1) - start(stretch)));
@@ -68,7 +72,8 @@ impl Binning<'_> {
         items.chunk_by(|a, b| a.0 == b.0).map(total).collect()
     }
 
-    /// A value that outweighs a bin counts as one bin, and leaves the others to the rest.
+    /// The edges of bins of about equal weight. A value that is heavier than a bin gets one of its
+    /// own, and the other values share the remaining bins.
     fn cut(self, values: &[(Key, f64)]) -> Vec<Key> {
         let (mut share, mut n_heavy) = (f64::INFINITY, 0);
         loop {

@@ -2,21 +2,14 @@
 
 use rayon::prelude::*;
 
+use super::coded_column::{Coarse, CodedColumn, Codes};
+use super::coded_table::CodedTable;
+use super::key::Key;
 use super::sparse::is_sparse;
-use super::{CodedColumn, CodedTable, Codes, FeatureKind, Key};
+use super::table::FeatureKind;
 
 /// The buckets of present values.
 pub const COARSE_BUCKETS: u32 = 255;
-
-/// Each row's bucket: 0 if it is missing, and otherwise counting runs of codes from 1.
-///
-/// A large node needs no finer view, and reads a half or a quarter of the memory.
-pub struct Coarse {
-    /// The buckets.
-    pub bytes: Vec<u8>,
-    /// The codes in each.
-    pub run: u32,
-}
 
 impl Coarse {
     fn new(column: &CodedColumn) -> Option<Self> {
@@ -28,7 +21,8 @@ impl Coarse {
     }
 
     fn of_codes<T: Copy + Into<u32>>(column: &CodedColumn, codes: &[T]) -> Option<Self> {
-        // A column that might have been stored sparsely is searched as if it were, to the same end.
+        // A sparse column gets no coarse form. A dense column that is as empty must get none
+        // either, or the same table would give another model as a sparse matrix.
         if let Ok(zero) = column.keys.binary_search(&Key::of_number(0.0)) {
             let is_listed = |&&code: &&T| code.into() + column.offset != zero as u32;
             if is_sparse(codes.iter().filter(is_listed).count(), codes.len()) {

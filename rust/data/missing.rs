@@ -4,30 +4,30 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Table;
+use super::table::Table;
 
 impl Table<'_> {
     /// Those of the `features` that have a missing cell. It uses threads only within a pool.
     pub fn with_missing_cells(&self, features: &[usize]) -> Vec<usize> {
         let length = self.rows_per_visit();
-        let mark = |mut marks: Vec<bool>, run: usize| {
+        let flag = |mut flags: Vec<bool>, run: usize| {
             let rows = run * length..self.n_rows().min((run + 1) * length);
             if !self.is_surely_complete(None, rows.clone()) {
-                for (mark, &feature) in marks.iter_mut().zip(features) {
-                    *mark = *mark || self.has_missing_cell(feature, rows.clone());
+                for (flag, &feature) in flags.iter_mut().zip(features) {
+                    *flag = *flag || self.has_missing_cell(feature, rows.clone());
                 }
             }
-            marks
+            flags
         };
-        let (runs, unmarked) = (0..self.n_rows().div_ceil(length), || vec![false; features.len()]);
-        let marks = if rayon::current_thread_index().is_some() {
+        let (runs, unflagged) = (0..self.n_rows().div_ceil(length), || vec![false; features.len()]);
+        let flags = if rayon::current_thread_index().is_some() {
             let either =
                 |a: Vec<bool>, b| a.into_iter().zip(b).map(|(a, b): (_, bool)| a | b).collect();
-            runs.into_par_iter().fold(unmarked, mark).reduce(unmarked, either)
+            runs.into_par_iter().fold(unflagged, flag).reduce(unflagged, either)
         } else {
-            runs.fold(unmarked(), mark)
+            runs.fold(unflagged(), flag)
         };
-        features.iter().zip(marks).filter(|&(_, mark)| mark).map(|(&feature, _)| feature).collect()
+        features.iter().zip(flags).filter(|&(_, flag)| flag).map(|(&feature, _)| feature).collect()
     }
 
     fn has_missing_cell(&self, feature: usize, rows: Range<usize>) -> bool {

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::Table;
+use super::table::Table;
 
 const SAMPLE_ROWS: usize = 1024;
 /// A column of up to this many values, each seen twice on average, is taken to have no others.
@@ -15,25 +15,27 @@ const MAX_GRID_VALUES: usize = 256;
 /// all its other gaps are above the second.
 const NOISE: f64 = 1e-10;
 const LEAST_REAL_GAP: f64 = 1e-6;
-/// Beside fewer values than this, one pair of adjacent floats may be meant to differ.
+/// In a column with no more values than this, a single pair of adjacent floats may be meant to
+/// differ, so it takes two pairs to show rounding errors.
 const FEWEST_VALUES_FOR_ONE_PAIR: usize = 8;
 /// With this many pairs too close for 32-bit floats in the sample, a column has them all over.
 const FEWEST_PAIRS_IF_CROWDED: usize = 4;
 
-/// What there is to know of one column.
+/// What the sample shows of one column.
 #[derive(Default, PartialEq)]
 pub struct Precision {
     /// If some values differ only by rounding, the decimal places at which they agree.
     pub decimals: Option<i32>,
-    /// Ascending: all values of a column that has few and not just short decimals, or else those
-    /// that are too close to a really different one for 32-bit floats.
+    /// Values that an export for 32-bit inputs must tell apart, ascending. For a column of few
+    /// values these are all of them, unless all are short decimals. For any other column they are
+    /// the values that 32-bit floats would merge with a neighbour.
     pub values: Vec<f64>,
-    /// Whether it has many more of the latter than are listed.
+    /// Whether 32-bit floats would merge so many values that they are not listed.
     pub is_crowded: bool,
 }
 
 impl Table<'_> {
-    /// The features that there is anything to say of. It uses threads only within a pool.
+    /// The features whose [`Precision`] is not the default. It uses threads only within a pool.
     pub fn precisions(&self) -> Vec<(usize, Precision)> {
         let step = self.n_rows().div_ceil(SAMPLE_ROWS).max(1);
         let survey = |feature: usize| {

@@ -1,6 +1,6 @@
 //! Dense ranks of a column's keys.
 
-use super::Key;
+use super::key::Key;
 use crate::kernels::{Cpu, MAX_SHORT};
 
 /// Ranks in one pass through a small hash table, unless there are too many distinct keys.
@@ -48,7 +48,8 @@ pub(super) fn rank_short(cells: &[Key], keys: &mut [Key], cpu: Cpu) -> (Vec<u8>,
 
 /// The rank of each cell among the distinct keys, and those keys in order.
 pub(super) fn rank_by_sorting(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
-    // Plain integers sort fastest, so the row takes the place of the key's lowest bits.
+    // Plain integers sort fastest, so each row's number replaces the lowest bits of its key. Keys
+    // that then look equal are sorted again by their whole value.
     let row_mask = cells.len().next_power_of_two() as u64 - 1;
     let row_of = |entry: &u64| (entry & row_mask) as usize;
     let mut entries: Vec<u64> =
@@ -74,11 +75,11 @@ pub(super) fn rank_by_sorting(cells: &[Key]) -> (Vec<u32>, Vec<Key>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rng::{Purpose, Rng};
+    use crate::util::rng::{Rng, Stream};
 
     #[test]
     fn ranks_index_the_sorted_distinct_keys() {
-        let mut rng = Rng::new(0, 0, Purpose::Rows);
+        let mut rng = Rng::new(0, 0, Stream::Rows);
         for (n_rows, n_values, step) in
             [(1, 1, 1), (50, 9, 1), (128, 300, 1 << 55), (9000, 700, 1 << 40), (9000, 5000, 3)]
         {

@@ -9,9 +9,10 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{Key, Table};
-use crate::error::{Result, ensure};
-use crate::parallel::{Control, fill_by_rows};
+use super::key::Key;
+use super::table::Table;
+use crate::util::error::{Result, ensure};
+use crate::util::parallel::{Control, fill_by_rows};
 
 /// A row that is less likely than this to have a twin by chance is taken for a copy if it has one.
 const UNLIKELY: f64 = 0.05;
@@ -57,7 +58,8 @@ pub fn find_copies(table: &Table, labels: &[u64], control: &Control) -> Result<O
     Ok(Some(EqualItems::new(sets.numbers.iter().enumerate().map(unit)).numbers))
 }
 
-/// The size of the largest set, if nearly all have one size above 1. Chance is never so even.
+/// The size of the largest set, if nearly all sets have one size above 1. That shows that the table
+/// was multiplied, since chance is never so even.
 fn largest_if_even(sizes: &[u32]) -> Option<u32> {
     let middle = *sizes.to_vec().select_nth_unstable(sizes.len() / 2).1;
     let n_alike = sizes.iter().filter(|&&size| size == middle).count() as f64;
@@ -65,8 +67,8 @@ fn largest_if_even(sizes: &[u32]) -> Option<u32> {
     sizes.iter().copied().max().filter(|_| is_even)
 }
 
-/// The size of the largest set that chance does not explain, if such sets clearly outnumber all
-/// that it would make.
+/// The size of the largest set of equal rows that chance does not explain. It is `None` unless
+/// there are clearly more such sets than chance would make in the whole table.
 fn largest_unexplained(sizes: &[u32], chances: &[f64]) -> Option<u32> {
     let sets = sizes.iter().zip(chances).filter(|&(&size, &chance)| size > 1 && chance < UNLIKELY);
     let is_clear = sets.clone().count() as f64 >= MIN_SETS + 2.0 * chances.iter().sum::<f64>();
@@ -78,7 +80,8 @@ fn chances_of_a_twin(rows: &[(&Parts, u64)]) -> Vec<f64> {
     let by =
         |run: Range<usize>| EqualItems::new(rows.iter().map(|row| joined(&row.0[run.clone()])));
     let (features, label) = (&by(0..MAX_PARTS), &EqualItems::new(rows.iter().map(|row| row.1)));
-    // Columns that only restate earlier ones would make a match look rarer than it is.
+    // Later columns that add nothing to the earlier ones are left out, since they would make a
+    // match look rarer than it is.
     let tells_all_apart = |&end: &usize| by(0..end).sizes.len() == features.sizes.len();
     let end = (2..MAX_PARTS).find(tells_all_apart).unwrap_or(MAX_PARTS);
     let (first, second) = (&by(0..end / 2), &by(end / 2..end));
@@ -108,7 +111,7 @@ fn joined(parts: &[u64]) -> u64 {
 fn hash_parts(table: &Table, control: &Control) -> Result<Vec<Parts>> {
     let (n_features, length) = (table.kinds().len(), table.rows_per_visit());
     let n_parts = n_features.min(MAX_PARTS);
-    fill_by_rows((table.n_rows(), 1), length, |(): &mut (), rows, hashes: &mut [Parts]| {
+    fill_by_rows(table.n_rows(), 1, length, |(): &mut (), rows, hashes: &mut [Parts]| {
         for feature in 0..n_features {
             control.check()?;
             let (part, salt) = (n_parts * feature / n_features, mix(feature as u64, 1));

@@ -5,11 +5,11 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::sparse::is_sparse;
-use super::{Key, SparseMatrix};
-use crate::error::{Result, ensure};
+use super::key::Key;
+use super::sparse::{SparseMatrix, is_sparse};
 use crate::kernels::{prefetch_all, warm};
-use crate::limits::MAX_FEATURES;
+use crate::util::error::{Result, ensure};
+use crate::util::limits::MAX_FEATURES;
 
 /// How a feature is split.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +76,12 @@ impl Matrix<'_> {
     fn shape(&self) -> (usize, usize) {
         with_cells!(self, cells => cells.dim(), sparse => (sparse.n_rows, sparse.starts.len().saturating_sub(1)))
     }
+}
+
+/// The stored cells of a sparse column.
+pub(super) struct ListedCells {
+    pub rows: Vec<u32>,
+    pub keys: Vec<Key>,
 }
 
 /// Columns of equal length, each with its kind.
@@ -170,7 +176,8 @@ impl<'a> Table<'a> {
         });
     }
 
-    /// Writes the keys of whole `rows` one after another, if the table stores plain numbers so.
+    /// Writes the keys of whole `rows`, one row after another. It returns `None`, and writes
+    /// nothing, unless the table is one row-major matrix of ordered features.
     #[inline(always)]
     #[allow(clippy::unnecessary_cast, reason = "one body serves every element type")]
     pub fn read_rows(&self, rows: Range<usize>, keys: &mut [Key]) -> Option<()> {
@@ -194,7 +201,7 @@ impl<'a> Table<'a> {
         }, _ => {});
     }
 
-    /// Asks for these rows without waiting for them, if each is a few cache lines.
+    /// Prefetches these rows, if each is only a few cache lines long.
     pub fn prefetch_rows(&self, rows: &[u32]) {
         const MAX_ROW_BYTES: usize = 256;
 
@@ -229,7 +236,7 @@ impl<'a> Table<'a> {
         !matches!(self.place(feature).0, Matrix::F32(_) | Matrix::U8(_))
     }
 
-    /// One of each `step` rows, less those that a sparse column does not list.
+    /// A sample of one row in each `step`. Of a sparse column it has only rows with a stored cell.
     pub(super) fn rows_to_sample(&self, feature: usize, step: usize) -> Vec<usize> {
         // The place within each run varies, or a step of 24 would see only one hour of the day.
         let of_run = |run: usize| run * step + (run.wrapping_mul(0x9E37_79B9) >> 16) % step;
@@ -255,18 +262,45 @@ impl<'a> Table<'a> {
         Table { matrices, places, kinds, n_rows: self.n_rows }
     }
 
+    /// Calls `work` with this table, in which the columns of `matrix` stand in for these `features`.
+    /// The cost follows the number of those, however wide the table is.
+    pub fn with_columns_replaced<T>(
+        &mut self,
+        features: &[usize],
+        matrix: Matrix,
+        work: impl FnOnce(&Table) -> T,
+    ) -> T {
+        if self.places.is_empty() {
+            self.places.extend((0..self.kinds.len()).map(|column| (0, column)));
+        }
+        let former = Vec::from_iter(features.iter().map(|&feature| self.places[feature]));
+        for (column, &feature) in features.iter().enumerate() {
+            self.places[feature] = (self.matrices.len(), column);
+        }
+        let own = self.matrices.iter().map(|own| own.reborrow());
+        let matrices = own.chain([matrix.reborrow()]).collect();
+        let places = std::mem::take(&mut self.places);
+        let replaced = Table { matrices, places, kinds: self.kinds, n_rows: self.n_rows };
+        let result = work(&replaced);
+        self.places = replaced.places;
+        features.iter().zip(former).for_each(|(&feature, place)| self.places[feature] = place);
+        result
+    }
+
     /// The matrix, if one holds all features in order.
     pub fn as_matrix(&self) -> Option<Matrix<'a>> {
         self.places.is_empty().then(|| self.matrices[0])
     }
 
     /// A column's listed rows and their keys, if it is sparse enough to be kept so.
-    pub(super) fn listed(&self, feature: usize) -> Option<(Vec<u32>, Vec<Key>)> {
+    pub(super) fn listed(&self, feature: usize) -> Option<ListedCells> {
         let (Matrix::Sparse(sparse), column) = self.place(feature) else { return None };
         let key = |(row, cell)| (row as u32, self.kinds[feature].key(cell));
         let stays_sparse = is_sparse(sparse.column(column).0.len(), self.n_rows)
             && self.kinds[feature] == FeatureKind::Ordered;
-        stays_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())
+        let (rows, keys) =
+            stays_sparse.then(|| sparse.cells(column, 0..self.n_rows).map(key).unzip())?;
+        Some(ListedCells { rows, keys })
     }
 
     /// Calls `visit` with the place within `rows` and the value of each of a column's cells, except
@@ -286,7 +320,8 @@ impl<'a> Table<'a> {
         }, sparse => sparse.cells(column, rows).for_each(|(place, cell)| visit(place, cell)));
     }
 
-    /// The rows to [`Self::visit`] in one column before the next, so that the cache serves them all.
+    /// How many rows to [`Self::visit`] in one column before going on to the next, so that the rows
+    /// of a row-major table are still in the cache.
     pub(super) fn rows_per_visit(&self) -> usize {
         match self.matrices[0] {
             Matrix::Sparse(_) => self.n_rows.max(1),
@@ -341,7 +376,7 @@ impl<'a> Table<'a> {
         (&self.matrices[matrix], column)
     }
 
-    /// Whether a column's consecutive cells lie far apart, so that neighbours are best read together.
+    /// Whether the table is row-major, so that adjacent columns are best read together.
     pub fn is_by_rows(&self) -> bool {
         self.places.is_empty()
             && with_cells!(&self.matrices[0], cells => cells.strides()[0].abs() > 1, _ => false)

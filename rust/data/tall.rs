@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::bins::Edges;
-use super::{Binning, CodedColumn, Codes, FeatureKind, Table};
-use crate::error::Result;
+use super::bins::{Binning, Edges};
+use super::coded_column::{CodedColumn, Codes};
+use super::table::{FeatureKind, Table};
 use crate::kernels::Cpu;
-use crate::parallel::Control;
+use crate::util::error::Result;
+use crate::util::parallel::Control;
 
 /// Fewer rows stay in the cache from one column to the next.
 const MIN_ROWS: usize = 1 << 16;

@@ -5,17 +5,23 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::faults::{damage, require};
 use super::sections::{Section, SectionWriter, Tag, decode};
 use super::settings::StoredSettings;
 use super::training::{StoredLeafRows, StoredOutOfBag, StoredTarget, StoredTraining};
-use super::tree::{StoredLeaves, StoredTree};
-use super::{FOREST, TREE, damage, require};
+use super::tree::{Real, StoredLeaves, StoredTree, TREE};
 use crate::data::FeatureKind;
-use crate::error::Result;
-use crate::forest::{CalibrationRows, FeatureGains, Forest, Samples, Settings, Training};
-use crate::limits::{MAX_CLASSES, MAX_TREES};
-use crate::model::Member;
+use crate::learner::cart::ForestSettings;
+use crate::learner::forest::{Forest, LeafSamples, TrainingState};
+use crate::model::EnsembleBuilder;
+use crate::task::{CalibrationRows, FeatureGain, RowInLeaf};
+use crate::tree::{Leaves, MeanLeaves};
+use crate::util::error::Result;
+use crate::util::limits::MAX_CLASSES;
 
+pub(super) const FOREST: Tag = Tag::needed("forest");
+const CRITERION: Tag = Tag::needed("criterion");
+const LEAF_DEVIANCES: Tag = Tag::needed("leaf deviances");
 const OOB_GAINS: Tag = Tag::optional("oob gains");
 const TRAINING: Tag = Tag::needed("training");
 const DRAW_RATES: Tag = Tag::needed("draw rates");
@@ -27,7 +33,9 @@ const LEAF_LABELS: Tag = Tag::needed("leaf labels");
 const LEAF_ROWS: Tag = Tag::needed("leaf rows");
 
 /// All that may follow the "forest" section.
-pub(super) const SECTIONS: &[Tag] = &[
+pub(super) const FOREST_SECTIONS: &[Tag] = &[
+    CRITERION,
+    LEAF_DEVIANCES,
     TREE,
     OOB_GAINS,
     TRAINING,
@@ -42,36 +50,75 @@ pub(super) const SECTIONS: &[Tag] = &[
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredForest {
+    /// Present if the leaves hold class weights.
     n_classes: Option<usize>,
     settings: StoredSettings,
 }
 
+impl StoredForest {
+    /// The criterion, unless a section names another.
+    fn implied_criterion(&self) -> &'static str {
+        match self.n_classes {
+            Some(_) if self.settings.uses_entropy => "entropy",
+            Some(_) => "gini",
+            None => "squared_error",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredMember {
+pub(super) struct StoredForestTree {
     tree: StoredTree,
     leaves: StoredLeaves,
     vote_weight: f64,
 }
 
-pub(super) fn write(
+#[derive(Serialize, Deserialize)]
+struct StoredGain {
+    feature: u32,
+    gain: f64,
+    signed_gain: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredRowInLeaf {
+    row: u32,
+    leaf: u32,
+}
+
+pub(super) fn write_forest(
     file: &mut SectionWriter<impl Write>,
     forest: &Forest,
     compact: bool,
 ) -> Result<()> {
-    let settings = forest.settings().into();
-    file.add(FOREST, &StoredForest { n_classes: forest.n_classes, settings })?;
-    for member in forest.trees().members() {
+    let (ensemble, criterion) = (forest.ensemble(), &forest.settings().task.criterion);
+    let has_classes = matches!(ensemble.members()[0].leaves, Leaves::Classes(_));
+    let stored = StoredForest {
+        n_classes: has_classes.then(|| ensemble.n_outputs()),
+        settings: forest.settings().into(),
+    };
+    file.add(FOREST, &stored)?;
+    if criterion != stored.implied_criterion() {
+        file.add(CRITERION, criterion)?;
+    }
+    for member in ensemble.members() {
+        if let Leaves::Means(MeanLeaves { deviances, .. }) = &member.leaves
+            && !deviances.is_empty()
+        {
+            file.add(LEAF_DEVIANCES, &Vec::from_iter(deviances.iter().copied().map(Real::new)))?;
+        }
         let (tree, leaves) = (StoredTree::new(&member.tree), StoredLeaves::new(&member.leaves));
-        file.add(TREE, &StoredMember { tree, leaves, vote_weight: member.say })?;
+        file.add(TREE, &StoredForestTree { tree, leaves, vote_weight: member.weight })?;
     }
-    forest.oob_gains.iter().try_for_each(|gains| file.add(OOB_GAINS, gains))?;
-    match &forest.training {
-        Some(training) if !compact => write_training(file, training),
-        _ => Ok(()),
+    for gains in forest.oob_gains() {
+        let store =
+            |&FeatureGain { feature, gain, signed_gain }| StoredGain { feature, gain, signed_gain };
+        file.add(OOB_GAINS, &Vec::from_iter(gains.iter().map(store)))?;
     }
+    forest.training.as_ref().filter(|_| !compact).map_or(Ok(()), |own| write_training(file, own))
 }
 
-fn write_training(file: &mut SectionWriter<impl Write>, training: &Training) -> Result<()> {
+fn write_training(file: &mut SectionWriter<impl Write>, training: &TrainingState) -> Result<()> {
     file.add(TRAINING, &StoredTraining::from(training))?;
     if let Some(rates) = training.sampling.as_ref().and_then(|sampling| sampling.rates.as_ref()) {
         file.add(DRAW_RATES, rates)?;
@@ -83,11 +130,14 @@ fn write_training(file: &mut SectionWriter<impl Write>, training: &Training) -> 
         file.add(OOB, &StoredOutOfBag::from(oob))?;
         if let Some(CalibrationRows { rows, weights, leaves }) = &oob.calibration {
             file.add(CALIBRATION_ROWS, &(rows, weights))?;
-            leaves.iter().try_for_each(|of_tree| file.add(CALIBRATION_LEAVES, of_tree))?;
+            for of_tree in leaves {
+                let store = |&RowInLeaf { row, leaf }| StoredRowInLeaf { row, leaf };
+                file.add(CALIBRATION_LEAVES, &Vec::from_iter(of_tree.iter().map(store)))?;
+            }
         }
     }
-    if let Some(Samples { target, by_tree }) = &training.samples {
-        file.add(LEAF_LABELS, &StoredTarget::from(target))?;
+    if let Some(LeafSamples { targets, by_tree }) = &training.samples {
+        file.add(LEAF_LABELS, &StoredTarget::from(targets))?;
         by_tree.iter().try_for_each(|rows| file.add(LEAF_ROWS, &StoredLeafRows::from(&**rows)))?;
     }
     Ok(())
@@ -95,61 +145,82 @@ fn write_training(file: &mut SectionWriter<impl Write>, training: &Training) -> 
 
 /// A forest whose sections are still arriving.
 pub(super) struct ForestReader {
-    kinds: Vec<FeatureKind>,
-    n_classes: Option<usize>,
-    settings: Settings,
-    members: Vec<Arc<Member>>,
-    oob_gains: Vec<FeatureGains>,
-    pub training: Option<Training>,
+    builder: EnsembleBuilder,
+    settings: ForestSettings,
+    has_classes: bool,
+    /// Those of the tree that comes next.
+    deviances: Vec<f64>,
+    oob_gains: Vec<Vec<FeatureGain>>,
+    pub training: Option<TrainingState>,
 }
 
 impl ForestReader {
     pub fn new(kinds: Vec<FeatureKind>, stored: StoredForest) -> Result<Self> {
-        let (n_classes, settings) = (stored.n_classes, Settings::from(stored.settings));
-        require(n_classes.is_none_or(|n| (1..=MAX_CLASSES).contains(&n)), "its classes")?;
-        require(settings.validate(kinds.len(), n_classes).is_ok(), "its settings")?;
-        let (members, oob_gains) = (Vec::new(), Vec::new());
-        Ok(Self { kinds, n_classes, settings, members, oob_gains, training: None })
+        let (n_outputs, criterion) = (stored.n_classes.unwrap_or(1), stored.implied_criterion());
+        require(n_outputs <= MAX_CLASSES, "its classes")?;
+        let settings = stored.settings.restore(criterion);
+        let layout = settings.layout(&kinds, n_outputs);
+        Ok(Self {
+            builder: EnsembleBuilder::new(layout, settings.task.member_decision.clone())?,
+            settings,
+            has_classes: stored.n_classes.is_some(),
+            deviances: Vec::new(),
+            oob_gains: Vec::new(),
+            training: None,
+        })
     }
 
-    /// Takes one of [`SECTIONS`].
+    /// Takes one of [`FOREST_SECTIONS`].
     pub fn add(&mut self, Section { tag, payload }: Section) -> Result<()> {
         match tag {
+            CRITERION => self.settings.task.criterion = decode(&payload)?,
+            LEAF_DEVIANCES => {
+                self.deviances = decode::<Vec<_>>(&payload)?.into_iter().map(Real::get).collect()
+            }
             TREE => self.add_tree(decode(&payload)?)?,
-            OOB_GAINS => self.oob_gains.push(decode(&payload)?),
+            OOB_GAINS => {
+                let restore = |StoredGain { feature, gain, signed_gain }| FeatureGain {
+                    feature,
+                    gain,
+                    signed_gain,
+                };
+                self.oob_gains.push(decode::<Vec<_>>(&payload)?.into_iter().map(restore).collect());
+            }
             TRAINING => self.training = Some(decode::<StoredTraining>(&payload)?.into()),
             _ => add_to_training(earlier(&mut self.training)?, tag, &payload)?,
         }
         Ok(())
     }
 
-    pub fn add_tree(&mut self, stored: StoredMember) -> Result<()> {
-        let tree = stored.tree.restore(&self.kinds)?;
-        let leaves = stored.leaves.restore(tree.n_leaves(), self.n_classes)?;
-        require(stored.vote_weight >= 0.0 && stored.vote_weight.is_finite(), "a tree's weight")?;
-        let width = self.n_classes.unwrap_or(0);
-        let mut member = Member::new(tree, leaves, width, &self.settings.member_decision);
-        member.say = stored.vote_weight;
-        self.members.push(Arc::new(member));
-        Ok(())
+    pub fn add_tree(
+        &mut self,
+        StoredForestTree { tree, leaves, vote_weight }: StoredForestTree,
+    ) -> Result<()> {
+        let leaves = if self.has_classes {
+            Leaves::Classes(leaves.into_classes()?)
+        } else {
+            let mut means = leaves.into_means()?;
+            means.deviances = std::mem::take(&mut self.deviances);
+            Leaves::Means(means)
+        };
+        self.builder.add_tree(tree.into_splits(), leaves, vote_weight)
     }
 
     pub fn finish(self) -> Result<Forest> {
-        let Self { kinds, n_classes, settings, members, oob_gains, training } = self;
-        require((1..=MAX_TREES).contains(&members.len()), "its number of trees")?;
-        let mut features = oob_gains.iter().flatten().map(|&(feature, _)| feature as usize);
-        let gains_fit = [0, members.len()].contains(&oob_gains.len())
-            && features.all(|feature| feature < kinds.len());
-        require(gains_fit, "its out-of-bag importance")?;
-        let training_fits = training.as_ref().is_none_or(|own| own.fits(n_classes, &members));
-        require(training_fits, "its record of the training rows")?;
-        let mut forest = Forest::new(&kinds, n_classes, settings, members);
-        (forest.oob_gains, forest.training) = (oob_gains, training);
+        let mut forest = Forest::new(self.builder.finish()?, self.settings)?;
+        let (members, n_features) = (forest.ensemble().members(), forest.ensemble().kinds().len());
+        let has_valid_gains = [0, members.len()].contains(&self.oob_gains.len())
+            && self.oob_gains.iter().flatten().all(|own| (own.feature as usize) < n_features);
+        require(has_valid_gains, "its out-of-bag importance")?;
+        let has_valid_training =
+            self.training.as_ref().is_none_or(|own| own.is_valid(forest.task(), members));
+        require(has_valid_training, "its record of the training rows")?;
+        (forest.oob_gains, forest.training) = (self.oob_gains, self.training);
         Ok(forest)
     }
 }
 
-fn add_to_training(training: &mut Training, tag: Tag, payload: &[u8]) -> Result<()> {
+fn add_to_training(training: &mut TrainingState, tag: Tag, payload: &[u8]) -> Result<()> {
     match tag {
         DRAW_RATES => earlier(&mut training.sampling)?.rates = Some(decode(payload)?),
         OOB_WEIGHTS => training.oob_weights = Some(decode(payload)?),
@@ -160,11 +231,13 @@ fn add_to_training(training: &mut Training, tag: Tag, payload: &[u8]) -> Result<
             earlier(&mut training.oob)?.calibration = Some(calibration);
         }
         CALIBRATION_LEAVES => {
-            earlier(&mut earlier(&mut training.oob)?.calibration)?.leaves.push(decode(payload)?);
+            let restore = |StoredRowInLeaf { row, leaf }| RowInLeaf { row, leaf };
+            let of_tree = decode::<Vec<_>>(payload)?.into_iter().map(restore).collect();
+            earlier(&mut earlier(&mut training.oob)?.calibration)?.leaves.push(of_tree);
         }
         LEAF_LABELS => {
-            let target = decode::<StoredTarget>(payload)?.into();
-            training.samples = Some(Samples { target, by_tree: Vec::new() });
+            let targets = decode::<StoredTarget>(payload)?.into();
+            training.samples = Some(LeafSamples { targets, by_tree: Vec::new() });
         }
         LEAF_ROWS => {
             let rows = decode::<StoredLeafRows>(payload)?.into();

@@ -6,9 +6,9 @@ use crc32fast::Hasher;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{damage, fault, require};
-use crate::error::{Error, Result};
-use crate::memory::ensure_room;
+use super::faults::{damage, fault, require};
+use crate::util::error::{Error, Result};
+use crate::util::memory::ensure_room;
 
 const MAGIC: &[u8; 8] = b"HORNBEAM";
 const END: Tag = Tag::needed("end");

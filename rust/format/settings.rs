@@ -4,16 +4,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::require;
-use crate::criterion::Impurity;
 use crate::data::FeatureKind;
-use crate::error::Result;
-use crate::forest::{Ensemble, Settings};
 use crate::grow::SizeLimits;
-use crate::limits::{MAX_FEATURES, MAX_ROWS};
-use crate::model::Voting;
-use crate::predict::Decision;
-use crate::split::SplitRules;
+use crate::learner::cart::{Bagging, ForestKind, ForestSettings};
+use crate::metric::Decision;
+use crate::search::RowLimits;
+use crate::search::ranked::SplitRules;
+use crate::task::TaskSettings;
+use crate::tree::Voting;
 
 /// For each feature, the number of its levels if it is a factor.
 pub(super) type StoredFeatures = Vec<Option<u32>>;
@@ -26,12 +24,9 @@ pub(super) fn write_features(kinds: &[FeatureKind]) -> StoredFeatures {
     kinds.iter().map(n_levels).collect()
 }
 
-pub(super) fn read_features(features: StoredFeatures) -> Result<Vec<FeatureKind>> {
-    let is_sound = (1..=MAX_FEATURES).contains(&features.len())
-        && features.iter().flatten().all(|&n_levels| n_levels as usize <= MAX_ROWS);
-    require(is_sound, "its features")?;
+pub(super) fn read_features(features: StoredFeatures) -> Vec<FeatureKind> {
     let kind = |n_levels: Option<u32>| n_levels.map_or(FeatureKind::Ordered, FeatureKind::Factor);
-    Ok(features.into_iter().map(kind).collect())
+    features.into_iter().map(kind).collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +43,7 @@ impl From<&Decision> for StoredDecision {
             Decision::Likeliest => Self::Likeliest,
             Decision::Costs(costs) => Self::Costs(costs.clone()),
             Decision::Shares(shares) => Self::Shares(shares.clone()),
-            &Decision::From(class, probability) => Self::Cutoff { class, probability },
+            &Decision::Cutoff { class, probability } => Self::Cutoff { class, probability },
         }
     }
 }
@@ -59,13 +54,13 @@ impl From<StoredDecision> for Decision {
             StoredDecision::Likeliest => Self::Likeliest,
             StoredDecision::Costs(costs) => Self::Costs(costs),
             StoredDecision::Shares(shares) => Self::Shares(shares),
-            StoredDecision::Cutoff { class, probability } => Self::From(class, probability),
+            StoredDecision::Cutoff { class, probability } => Self::Cutoff { class, probability },
         }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredEnsemble {
+struct StoredBagging {
     seed: u64,
     features_per_tree: usize,
     features_per_split: usize,
@@ -76,7 +71,7 @@ struct StoredEnsemble {
 pub(super) struct StoredSettings {
     max_depth: Option<u32>,
     max_leaf_nodes: Option<u32>,
-    uses_entropy: bool,
+    pub uses_entropy: bool,
     min_samples_split: u32,
     min_samples_leaf: u32,
     min_weight_fraction_leaf: f64,
@@ -85,29 +80,31 @@ pub(super) struct StoredSettings {
     draws_once: bool,
     discount_levels: bool,
     cp: Option<f64>,
-    ensemble: Option<StoredEnsemble>,
+    /// Without it, the forest is AdaBoost if it counts votes, and otherwise a single tree.
+    bagging: Option<StoredBagging>,
     counts_votes: bool,
     member_decision: StoredDecision,
     decision: StoredDecision,
 }
 
-impl From<&Settings> for StoredSettings {
-    fn from(settings: &Settings) -> Self {
+impl From<&ForestSettings> for StoredSettings {
+    fn from(settings: &ForestSettings) -> Self {
         // With no `..` here, a new setting does not compile until it has a place in the file.
-        let Settings { size, rules, cp, ensemble, voting, member_decision, decision } = settings;
+        let ForestSettings { kind: _, task, size, rules, cp } = settings;
+        let TaskSettings { criterion, voting, member_decision, decision } = task;
         Self {
             max_depth: size.max_depth,
             max_leaf_nodes: size.max_leaf_nodes,
-            uses_entropy: rules.impurity == Impurity::Entropy,
-            min_samples_split: rules.min_samples_split,
-            min_samples_leaf: rules.min_samples_leaf,
+            uses_entropy: criterion == "entropy",
+            min_samples_split: rules.rows.min_samples_split,
+            min_samples_leaf: rules.rows.min_samples_leaf,
             min_weight_fraction_leaf: rules.min_weight_fraction_leaf,
             max_bins: rules.max_bins,
             random_splits: rules.random_splits,
             draws_once: rules.draws_once,
             discount_levels: rules.discount_levels,
             cp: *cp,
-            ensemble: ensemble.map(|live| StoredEnsemble {
+            bagging: settings.bagging().map(|live| StoredBagging {
                 seed: live.seed,
                 features_per_tree: live.features_per_tree,
                 features_per_split: live.features_per_split,
@@ -120,30 +117,38 @@ impl From<&Settings> for StoredSettings {
     }
 }
 
-impl From<StoredSettings> for Settings {
-    fn from(stored: StoredSettings) -> Self {
-        Self {
-            size: SizeLimits { max_depth: stored.max_depth, max_leaf_nodes: stored.max_leaf_nodes },
-            rules: SplitRules {
-                impurity: if stored.uses_entropy { Impurity::Entropy } else { Impurity::Gini },
-                min_samples_split: stored.min_samples_split,
-                min_samples_leaf: stored.min_samples_leaf,
-                min_weight_fraction_leaf: stored.min_weight_fraction_leaf,
-                max_bins: stored.max_bins,
-                random_splits: stored.random_splits,
-                draws_once: stored.draws_once,
-                discount_levels: stored.discount_levels,
+impl StoredSettings {
+    pub fn restore(self, criterion: &str) -> ForestSettings {
+        let Self { max_depth, max_leaf_nodes, min_samples_split, min_samples_leaf, .. } = self;
+        ForestSettings {
+            kind: match self.bagging {
+                Some(StoredBagging { seed, features_per_tree, features_per_split, oob }) => {
+                    ForestKind::Bagging(Bagging {
+                        seed,
+                        features_per_tree,
+                        features_per_split,
+                        oob,
+                    })
+                }
+                None if self.counts_votes => ForestKind::Adaboost,
+                None => ForestKind::Tree,
             },
-            cp: stored.cp,
-            ensemble: stored.ensemble.map(|stored| Ensemble {
-                seed: stored.seed,
-                features_per_tree: stored.features_per_tree,
-                features_per_split: stored.features_per_split,
-                oob: stored.oob,
-            }),
-            voting: if stored.counts_votes { Voting::Hard } else { Voting::Soft },
-            member_decision: stored.member_decision.into(),
-            decision: stored.decision.into(),
+            task: TaskSettings {
+                criterion: criterion.into(),
+                voting: if self.counts_votes { Voting::Hard } else { Voting::Soft },
+                member_decision: self.member_decision.into(),
+                decision: self.decision.into(),
+            },
+            size: SizeLimits { max_depth, max_leaf_nodes },
+            rules: SplitRules {
+                rows: RowLimits { min_samples_split, min_samples_leaf },
+                min_weight_fraction_leaf: self.min_weight_fraction_leaf,
+                max_bins: self.max_bins,
+                random_splits: self.random_splits,
+                draws_once: self.draws_once,
+                discount_levels: self.discount_levels,
+            },
+            cp: self.cp,
         }
     }
 }

@@ -2,40 +2,34 @@
 
 use ndarray::Array2;
 
-use super::*;
-use crate::boost::{BoostJob, BoostSettings, Rows, Run, Schedule, boost};
-use crate::data::{FeatureKind, Labels, Matrix, Table, Target};
-use crate::forest::{Ensemble, Job, Settings};
+use super::file::{Contents, read, write};
+use crate::data::{ClassLabels, FeatureKind, Matrix, NumericLabels, Table, Targets};
+use crate::explain::{impurity_decreases, shap_values};
 use crate::grow::SizeLimits;
-use crate::histogram::HistogramRules;
-use crate::inspect::{impurity_decreases, shap_values};
-use crate::loss::Loss;
-use crate::parallel::Control;
-use crate::rng::{Purpose, Rng};
-use crate::sample::Sampling;
-use crate::split::SplitRules;
+use crate::learner::boosting::{BoostJob, BoostRun, BoostSettings, Dataset, Schedule, boost};
+use crate::learner::cart::{Bagging, ForestKind, ForestSettings};
+use crate::learner::forest::{Forest, ForestJob};
+use crate::learner::model::Model;
+use crate::objective::{LossSettings, builtin_objective};
+use crate::sampling::Sampling;
+use crate::search::histogram::HistogramRules;
+use crate::util::parallel::Control;
+use crate::util::rng::{Rng, Stream};
 
 const N_ROWS: usize = 40;
 const KINDS: [FeatureKind; 3] =
     [FeatureKind::Ordered, FeatureKind::Factor(4), FeatureKind::Factor(90)];
 
-fn forest(table: &Table, target: Target) -> Model {
-    let settings = Settings {
-        rules: SplitRules { min_samples_split: 6, ..SplitRules::default() },
-        ensemble: Some(Ensemble {
-            seed: 1,
-            features_per_tree: 3,
-            features_per_split: 1,
-            oob: true,
-        }),
-        ..Settings::default()
-    };
+fn forest(table: &Table, targets: Targets, criterion: &str) -> Model {
+    let bagging = Bagging { seed: 1, features_per_tree: 3, features_per_split: 1, oob: true };
+    let mut settings = ForestSettings::new(ForestKind::Bagging(bagging), criterion);
+    settings.rules.rows.min_samples_split = 6;
     let weights = Some(Vec::from_iter((0..N_ROWS).map(|row| 0.5 + (row % 2) as f64)));
     let rates = weights.clone();
-    let sampling = Sampling { replace: true, draws: vec![40], strata: None, groups: None, rates };
-    let sampling = Some(sampling);
-    let job = Job {
-        target,
+    let sampling =
+        Some(Sampling { replace: true, draws: vec![40], strata: None, groups: None, rates });
+    let job = ForestJob {
+        targets,
         oob_weights: weights,
         settings,
         sampling,
@@ -46,9 +40,8 @@ fn forest(table: &Table, target: Target) -> Model {
     Model::Forest(Forest::fit(table, job, None, &Control::default()).unwrap())
 }
 
-fn booster(table: &Table, target: Target) -> Model {
+fn booster(table: &Table, targets: Targets, loss: &str) -> Model {
     let settings = BoostSettings {
-        loss: if target.labels.n_classes().is_some() { Loss::Softmax } else { Loss::Squared },
         size: SizeLimits { max_depth: Some(2), max_leaf_nodes: None },
         rules: HistogramRules { features_per_split: 3, ..HistogramRules::default() },
         shares_trees: true,
@@ -59,16 +52,15 @@ fn booster(table: &Table, target: Target) -> Model {
         seed: 0,
         decision: Default::default(),
     };
-    let training = Rows { table, target, offsets: None };
     let job = BoostJob {
-        training,
+        training: Dataset { table, targets, offsets: None },
         validation: None,
+        objective: builtin_objective(&LossSettings { name: loss.into(), parameter: None }).unwrap(),
         settings,
-        custom: None,
         earlier: None,
-        shared: None,
+        distributed: None,
     };
-    let mut run = Run::new(job, &Control::default()).unwrap();
+    let mut run = BoostRun::new(job, &Control::default()).unwrap();
     let schedule =
         Schedule { max_rounds: 3, patience: None, higher_is_better: false, prolonging_gain: None };
     boost(&mut [&mut run], schedule, &Control::default()).unwrap();
@@ -82,14 +74,13 @@ fn to_bytes(model: &Model) -> Vec<u8> {
 }
 
 fn exercise(model: &Model, table: &Table) {
-    let (trees, control) = (model.trees(), &Control::default());
-    let all = 0..trees.members().len();
-    drop(trees.sums(table, all.clone(), control));
-    drop(shap_values(trees, table, all.clone(), control));
-    drop(impurity_decreases(trees, control));
+    let control = &Control::default();
+    drop(model.ensemble().predict(table, 1, None, control));
+    drop(shap_values(model.ensemble(), table, control));
+    drop(impurity_decreases(model, control));
     if let Model::Forest(forest) = model {
         drop(forest.in_bag_counts(control));
-        drop(forest.quantiles(table, all, &[0.5], control));
+        drop(forest.quantiles(table, &[0.5], control));
         drop(forest.oob_quantile_ranks(0.025, control));
         drop(forest.prune(0.01, None, control));
     }
@@ -97,7 +88,7 @@ fn exercise(model: &Model, table: &Table) {
 
 #[test]
 fn files_round_trip_and_damage_never_panics() {
-    let mut rng = Rng::new(0, 0, Purpose::Rows);
+    let mut rng = Rng::new(0, 0, Stream::Rows);
     let cells = Array2::from_shape_fn((N_ROWS, 3), |(_, j)| match rng.below([30, 5, 90][j]) {
         4 => f64::NAN,
         cell => cell as f64,
@@ -106,13 +97,20 @@ fn files_round_trip_and_damage_never_panics() {
     let classes = (0..N_ROWS).map(|_| rng.below(3) as u16).collect();
     let numbers = (0..N_ROWS).map(|_| rng.unit()).collect();
 
-    let targets = [Labels::Classes { classes, n_classes: 3 }, Labels::Numbers(numbers)]
-        .map(|labels| Target { labels, weights: None });
-    for model in targets.iter().flat_map(|y| [forest, booster].map(|fit| fit(&table, y.clone()))) {
+    let classes = Targets::new(ClassLabels { classes, n_classes: 3 }, None);
+    let numbers = Targets::new(NumericLabels(numbers), None);
+    let models = [
+        forest(&table, classes.clone(), "gini"),
+        forest(&table, numbers.clone(), "squared_error"),
+        booster(&table, classes, "softmax"),
+        booster(&table, numbers, "squared_error"),
+    ];
+    for model in models {
         let bytes = to_bytes(&model);
         let Contents { model: loaded, metadata, version } = read(bytes.as_slice()).unwrap();
         assert_eq!((to_bytes(&loaded), metadata.as_str(), version), (bytes.clone(), "about", 2));
-        let sums = |model: &Model| model.trees().sums(&table, 0..3, &Control::default()).unwrap();
+        let sums =
+            |model: &Model| model.ensemble().sums(&table, 0..3, &Control::default()).unwrap();
         assert_eq!(sums(&loaded), sums(&model));
 
         let body = bytes.len() - 4;

@@ -2,13 +2,17 @@
 //!
 //! Long lists are borrowed for writing, so that saving does not copy them.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Labels, Target};
-use crate::forest::{LeafRows, OutOfBag, Training};
-use crate::sample::Sampling;
+use crate::data::{ClassLabels, Labels, NumericLabels, Targets};
+use crate::learner::cart::LeafRows;
+use crate::learner::forest::TrainingState;
+use crate::sampling::Sampling;
+use crate::task::OutOfBag;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredTraining<'a> {
@@ -25,8 +29,8 @@ struct StoredSampling<'a> {
     groups: Option<Cow<'a, [u32]>>,
 }
 
-impl<'a> From<&'a Training> for StoredTraining<'a> {
-    fn from(training: &'a Training) -> Self {
+impl<'a> From<&'a TrainingState> for StoredTraining<'a> {
+    fn from(training: &'a TrainingState) -> Self {
         let sampling = training.sampling.as_ref().map(|sampling| StoredSampling {
             replace: sampling.replace,
             draws: Cow::from(&sampling.draws),
@@ -37,7 +41,7 @@ impl<'a> From<&'a Training> for StoredTraining<'a> {
     }
 }
 
-impl From<StoredTraining<'_>> for Training {
+impl From<StoredTraining<'_>> for TrainingState {
     fn from(StoredTraining { n_rows, fingerprints, sampling }: StoredTraining) -> Self {
         let sampling = sampling.map(|stored| Sampling {
             replace: stored.replace,
@@ -56,24 +60,24 @@ enum StoredLabels<'a> {
     Numbers(Cow<'a, [f64]>),
 }
 
-impl<'a> From<&'a Labels> for StoredLabels<'a> {
-    fn from(labels: &'a Labels) -> Self {
-        match labels {
-            Labels::Classes { classes, n_classes } => {
-                Self::Classes { classes: classes.into(), n_classes: *n_classes }
-            }
-            Labels::Numbers(numbers) => Self::Numbers(numbers.into()),
+impl<'a> From<&'a Arc<dyn Labels>> for StoredLabels<'a> {
+    fn from(labels: &'a Arc<dyn Labels>) -> Self {
+        let labels: &dyn Any = &**labels;
+        if let Some(ClassLabels { classes, n_classes }) = labels.downcast_ref() {
+            return Self::Classes { classes: classes.into(), n_classes: *n_classes };
         }
+        let NumericLabels(numbers) = labels.downcast_ref().expect("every kind of labels is stored");
+        Self::Numbers(numbers.into())
     }
 }
 
-impl From<StoredLabels<'_>> for Labels {
+impl From<StoredLabels<'_>> for Arc<dyn Labels> {
     fn from(stored: StoredLabels) -> Self {
         match stored {
             StoredLabels::Classes { classes, n_classes } => {
-                Self::Classes { classes: classes.into(), n_classes }
+                Arc::new(ClassLabels { classes: classes.into(), n_classes })
             }
-            StoredLabels::Numbers(numbers) => Self::Numbers(numbers.into()),
+            StoredLabels::Numbers(numbers) => Arc::new(NumericLabels(numbers.into())),
         }
     }
 }
@@ -84,13 +88,13 @@ pub(super) struct StoredTarget<'a> {
     weights: Option<Cow<'a, [f64]>>,
 }
 
-impl<'a> From<&'a Target> for StoredTarget<'a> {
-    fn from(Target { labels, weights }: &'a Target) -> Self {
+impl<'a> From<&'a Targets> for StoredTarget<'a> {
+    fn from(Targets { labels, weights }: &'a Targets) -> Self {
         Self { labels: labels.into(), weights: weights.as_ref().map(Cow::from) }
     }
 }
 
-impl From<StoredTarget<'_>> for Target {
+impl From<StoredTarget<'_>> for Targets {
     fn from(StoredTarget { labels, weights }: StoredTarget) -> Self {
         Self { labels: labels.into(), weights: weights.map(Vec::from) }
     }
@@ -138,18 +142,26 @@ impl From<StoredOutOfBag<'_>> for OutOfBag {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredLeafRows<'a> {
-    leaves: Cow<'a, [(u32, u32)]>,
+    leaves: Vec<StoredLeafEnd>,
     rows: Cow<'a, [u32]>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct StoredLeafEnd {
+    leaf: u32,
+    end: u32,
+}
+
 impl<'a> From<&'a LeafRows> for StoredLeafRows<'a> {
-    fn from(LeafRows { leaves, rows }: &'a LeafRows) -> Self {
-        Self { leaves: leaves.into(), rows: rows.into() }
+    fn from(LeafRows { leaves, ends, rows }: &'a LeafRows) -> Self {
+        let leaves = leaves.iter().zip(ends).map(|(&leaf, &end)| StoredLeafEnd { leaf, end });
+        Self { leaves: leaves.collect(), rows: rows.into() }
     }
 }
 
 impl From<StoredLeafRows<'_>> for LeafRows {
     fn from(StoredLeafRows { leaves, rows }: StoredLeafRows) -> Self {
-        Self { leaves: leaves.into(), rows: rows.into() }
+        let (leaves, ends) = leaves.into_iter().map(|own| (own.leaf, own.end)).unzip();
+        Self { leaves, ends, rows: rows.into() }
     }
 }

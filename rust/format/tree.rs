@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::require;
-use crate::data::FeatureKind;
-use crate::error::Result;
-use crate::limits::MAX_ROWS;
-use crate::tree::{ClassLeaves, Leaves, MeanLeaf, Test, Tree, TreeBuilder};
+use super::faults::damage;
+use super::sections::Tag;
+use crate::model::SplitSpec;
+use crate::tree::{ClassLeaves, Leaves, MeanLeaf, MeanLeaves, SplitCondition, Tree};
+use crate::util::error::Result;
+
+pub(super) const TREE: Tag = Tag::needed("tree");
 
 /// A float as a variable-length integer. Its bytes are reversed, so that the trailing zeros of
 /// round numbers take no space.
@@ -32,11 +34,11 @@ struct StoredSplit {
     /// How many nodes had been added since the one that was split.
     age: u32,
     feature: u32,
-    test: StoredTest,
+    condition: StoredCondition,
 }
 
 #[derive(Serialize, Deserialize)]
-enum StoredTest {
+enum StoredCondition {
     MissingLeft(Real),
     MissingRight(Real),
     Levels(Vec<u32>),
@@ -48,49 +50,34 @@ impl StoredTree {
         let splits = inner.map(|(id, node)| StoredSplit {
             age: node.left() - 1 - id,
             feature: node.feature() as u32,
-            test: match tree.test(node) {
-                Test::Threshold { threshold, missing_goes_right: false } => {
-                    StoredTest::MissingLeft(Real::new(threshold))
+            condition: match tree.condition(node) {
+                SplitCondition::Threshold { threshold, missing_goes_right: false } => {
+                    StoredCondition::MissingLeft(Real::new(threshold))
                 }
-                Test::Threshold { threshold, .. } => StoredTest::MissingRight(Real::new(threshold)),
-                Test::Levels(levels) => StoredTest::Levels(levels),
+                SplitCondition::Threshold { threshold, .. } => {
+                    StoredCondition::MissingRight(Real::new(threshold))
+                }
+                SplitCondition::Levels(levels) => StoredCondition::Levels(levels),
             },
         });
         Self(splits.collect())
     }
 
-    pub fn restore(self, kinds: &[FeatureKind]) -> Result<Tree> {
-        require(self.0.len() < MAX_ROWS, "a tree's size")?;
-        let mut builder = TreeBuilder::default();
-        for StoredSplit { age, feature, test } in self.0 {
-            let threshold = |threshold: Real, missing_goes_right| Test::Threshold {
+    /// The splits as [`crate::model::EnsembleBuilder`] takes them, which checks them.
+    pub fn into_splits(self) -> impl ExactSizeIterator<Item = SplitSpec> {
+        self.0.into_iter().enumerate().map(|(position, StoredSplit { age, feature, condition })| {
+            let threshold = |threshold: Real, missing_goes_right| SplitCondition::Threshold {
                 threshold: threshold.get(),
                 missing_goes_right,
             };
-            let test = match test {
-                StoredTest::MissingLeft(real) => threshold(real, false),
-                StoredTest::MissingRight(real) => threshold(real, true),
-                StoredTest::Levels(levels) => Test::Levels(levels),
+            let condition = match condition {
+                StoredCondition::MissingLeft(real) => threshold(real, false),
+                StoredCondition::MissingRight(real) => threshold(real, true),
+                StoredCondition::Levels(levels) => SplitCondition::Levels(levels),
             };
-            let suits_feature = match (&test, kinds.get(feature as usize)) {
-                (Test::Threshold { threshold, .. }, Some(FeatureKind::Ordered)) => {
-                    !threshold.is_nan()
-                }
-                (Test::Levels(levels), Some(FeatureKind::Factor(n_levels))) => {
-                    levels.is_sorted_by(|a, b| a < b)
-                        && levels.last().is_some_and(|key| key <= n_levels)
-                }
-                _ => false,
-            };
-            require(suits_feature, "a split")?;
-            let nodes = builder.tree().nodes();
-            require(
-                nodes.iter().nth_back(age as usize).is_some_and(|n| n.is_leaf()),
-                "a tree's shape",
-            )?;
-            builder.split(nodes.len() as u32 - 1 - age, feature, &test);
-        }
-        Ok(builder.finish())
+            // An age beyond the root wraps round to an id that no node has.
+            SplitSpec { node: (2 * position as u32).wrapping_sub(age), feature, condition }
+        })
     }
 }
 
@@ -131,33 +118,28 @@ impl StoredLeaves {
                 };
                 leaves.counts().iter().enumerate().map(store).collect()
             }
-            Leaves::Steps(_) => unreachable!("only a booster has steps"),
+            Leaves::Vectors(_) => unreachable!("a forest has no such leaves"),
         })
     }
 
-    pub fn restore(self, n_leaves: usize, n_classes: Option<usize>) -> Result<Leaves> {
-        require(self.0.len() == n_leaves, "a tree's number of leaves")?;
-        let Some(n_classes) = n_classes else {
-            return self.0.into_iter().map(restore_mean).collect::<Result<_>>().map(Leaves::Means);
-        };
-        let mut leaves = ClassLeaves::with_capacity(n_leaves);
-        for (leaf, stored) in self.0.into_iter().enumerate() {
+    pub fn into_classes(self) -> Result<ClassLeaves> {
+        let mut leaves = ClassLeaves::with_capacity(self.0.len());
+        for stored in self.0 {
             match stored {
                 StoredLeaf::PureClass(count, class) => {
-                    leaves.push(count, [(class, count.into())].into_iter());
+                    leaves.push(count, [(class, count.into())].into_iter())
                 }
                 StoredLeaf::Classes(count, entries) => {
                     leaves.push(count, entries.into_iter().map(|(class, w)| (class, w.get())));
                 }
-                _ => require(false, "a leaf's kind")?,
+                _ => return Err(damage("a leaf's kind")),
             }
-            let (classes, weights) = leaves.entries(leaf);
-            let is_sound = classes.is_sorted_by(|a, b| a < b)
-                && classes.last().is_some_and(|&class| usize::from(class) < n_classes)
-                && weights.iter().all(|&weight| is_weight(weight));
-            require(is_sound, "a leaf")?;
         }
-        Ok(Leaves::Classes(leaves))
+        Ok(leaves)
+    }
+
+    pub fn into_means(self) -> Result<MeanLeaves> {
+        self.0.into_iter().map(restore_mean).collect()
     }
 }
 
@@ -175,12 +157,8 @@ fn restore_mean(stored: StoredLeaf) -> Result<MeanLeaf> {
         StoredLeaf::Mean(count, weight, mean, error) => {
             (count, [weight, mean, error].map(Real::get))
         }
-        _ => (0, [f64::NAN; 3]),
+        _ => return Err(damage("a leaf's kind")),
     };
-    require(is_weight(weight) && mean.is_finite() && squared_error >= 0.0, "a leaf")?;
-    Ok(MeanLeaf { count, weight, mean, squared_error })
-}
 
-pub(super) fn is_weight(weight: f64) -> bool {
-    weight > 0.0 && weight.is_finite()
+    Ok(MeanLeaf { count, weight, mean, squared_error })
 }

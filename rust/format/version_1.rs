@@ -7,21 +7,23 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::booster::BoosterReader;
+use super::faults::damage;
+use super::faults::fault;
 use super::forest::ForestReader;
 use super::sections::{SectionReader, decode};
 use super::settings::read_features;
 use super::training::{StoredLeafRows, StoredOutOfBag, StoredTarget, StoredTraining};
-use super::{Model, damage, fault};
-use crate::boost::Booster;
 use crate::data::FeatureKind;
-use crate::error::Result;
-use crate::forest::{Forest, Samples, Training};
+use crate::learner::boosting::Booster;
+use crate::learner::forest::{Forest, LeafSamples, TrainingState};
+use crate::learner::model::Model;
+use crate::util::error::Result;
 
 /// The model and its metadata.
-pub(super) fn read(file: &mut SectionReader<impl Read>) -> Result<(Model, String)> {
+pub(super) fn read_version_1(file: &mut SectionReader<impl Read>) -> Result<(Model, String)> {
     let metadata = String::from_utf8(bytes(file)?).map_err(fault)?;
     let kind_of_model: u32 = file.value()?;
-    let kinds = read_features(file.value()?)?;
+    let kinds = read_features(file.value()?);
     let model = match kind_of_model {
         0 => Model::Forest(forest(file, kinds)?),
         1 => Model::Booster(booster(file, kinds)?),
@@ -40,12 +42,12 @@ fn forest(file: &mut SectionReader<impl Read>, kinds: Vec<FeatureKind>) -> Resul
     reader.finish()
 }
 
-fn training(file: &mut SectionReader<impl Read>) -> Result<Training> {
-    let mut training = Training::from(file.value::<StoredTraining>()?);
+fn training(file: &mut SectionReader<impl Read>) -> Result<TrainingState> {
+    let mut training = TrainingState::from(file.value::<StoredTraining>()?);
     training.oob = file.value::<Option<StoredOutOfBag>>()?.map(Into::into);
     let samples: Option<(StoredTarget, Vec<StoredLeafRows>)> = file.value()?;
-    training.samples = samples.map(|(target, by_tree)| Samples {
-        target: target.into(),
+    training.samples = samples.map(|(targets, by_tree)| LeafSamples {
+        targets: targets.into(),
         by_tree: by_tree.into_iter().map(|rows| Arc::new(rows.into())).collect(),
     });
     Ok(training)

@@ -1,15 +1,16 @@
 //! Bringing data into the cache before it is needed.
 
 const LINE: usize = 64;
-/// How many rows ahead memory is asked for.
+/// How many rows ahead to prefetch.
 pub(super) const AHEAD: usize = 48;
 
-/// Calls `visit` with each of `rows`, and `ask_for` with most of them some time before.
+/// Calls `visit` with each of `rows`. Some rows earlier it calls `prefetch_row` with the same row,
+/// so that its data is in the cache by then.
 #[inline(always)]
-pub fn for_each_ahead(rows: &[u32], ask_for: impl Fn(usize), mut visit: impl FnMut(usize)) {
+pub fn for_each_ahead(rows: &[u32], prefetch_row: impl Fn(usize), mut visit: impl FnMut(usize)) {
     let later = rows.get(AHEAD..).unwrap_or_default();
     for (&row, &later) in rows.iter().zip(later) {
-        ask_for(later as usize);
+        prefetch_row(later as usize);
         visit(row as usize);
     }
     for &row in &rows[later.len()..] {
@@ -30,7 +31,7 @@ pub fn warm<T: Copy>(items: &[T], n_reads: usize) {
     }
 }
 
-/// Asks for `items[index]` without waiting for it. An index out of range does no harm.
+/// Starts loading `items[index]` into the cache. An index out of range does no harm.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {
     let _address = items.as_ptr().wrapping_add(index);
@@ -42,7 +43,7 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     }
 }
 
-/// Asks for all of a few `items` without waiting for them.
+/// Starts loading a short slice into the cache.
 #[inline(always)]
 pub fn prefetch_all<T>(items: &[T]) {
     let per_line = (LINE / size_of::<T>()).max(1);
@@ -50,8 +51,8 @@ pub fn prefetch_all<T>(items: &[T]) {
     prefetch(items, items.len().wrapping_sub(1));
 }
 
-/// `len` default values. If they are many, Linux is asked for huge pages, which spare scattered
-/// reads their walks through the page table.
+/// `len` default values. For a large buffer it asks Linux for huge pages, which make scattered
+/// reads faster because fewer of them miss the page table's cache.
 pub fn with_huge_pages<T: Clone + Default>(len: usize) -> Vec<T> {
     let mut buffer = Vec::<T>::with_capacity(len);
     #[cfg(target_os = "linux")]

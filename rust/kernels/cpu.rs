@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::{Level, dispatch};
 
-use crate::error::{Error, Result};
+use crate::util::error::{Error, Result};
 
 const OVERRIDE: &str = "HORNBEAM_SIMD";
 

@@ -1,8 +1,9 @@
 //! Picking the best of a column's candidate cuts.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{dispatch, f64x8, mask64x8, prelude::*};
 
-use super::{Cpu, power_of_two_up_to};
+use super::cpu::Cpu;
+use super::ties::GainRounder;
 
 const WIDTH: usize = 8;
 
@@ -38,17 +39,30 @@ pub trait Gain {
     /// The weight of the whole node.
     fn weight(&self) -> f64;
 
-    /// A power of two. Adding it to a gain rounds off the noise that would otherwise decide ties.
-    fn rounder(&self) -> f64;
+    /// The node's impurity times its weight, which no gain exceeds.
+    fn impurity(&self) -> f64;
 
-    /// The gains of eight cuts.
+    /// The gains of eight cuts, from the weights of their sides and their values. A cut that the
+    /// criterion forbids gains minus infinity.
     fn gains<S: Simd>(&self, left: f64x8<S>, right: f64x8<S>, value: f64x8<S>) -> f64x8<S>;
 }
 
-/// The [`Gain::rounder`] that ties gains within about `2^-32` of a node's impurity.
+/// The fall in squared error of eight cuts, per unit of the node's weight. `left` and `right` are
+/// the weights of their sides. `excess` is the left side's weighted sum of labels, less what that
+/// would be at the node's mean.
 #[inline(always)]
-pub fn rounder_for(impurity: f64) -> f64 {
-    power_of_two_up_to(impurity) * f64::from(1 << 20)
+pub fn squared_error_gains<S: Simd>(left: f64x8<S>, right: f64x8<S>, excess: f64x8<S>) -> f64x8<S> {
+    excess * excess / (left * right)
+}
+
+/// Which of eight cuts leave at least `min_weight` on each side.
+#[inline(always)]
+pub(super) fn leaves_enough_weight<S: Simd>(
+    left: f64x8<S>,
+    right: f64x8<S>,
+    min_weight: f64,
+) -> mask64x8<S> {
+    left.min(right).simd_ge(min_weight)
 }
 
 /// The best of some cuts.
@@ -63,7 +77,8 @@ pub struct Cut {
 }
 
 impl Cpu {
-    /// The first cut of highest gain with `min_weight > 0` on each side, if it beats `to_beat`.
+    /// The first cut of highest gain, if that is above `to_beat`. Each side must weigh at least
+    /// `min_weight`, which must be above 0.
     #[inline]
     pub fn best_cut(
         self,
@@ -85,7 +100,7 @@ fn best_cut<S: Simd>(
     to_beat: f64,
 ) -> Option<Cut> {
     let total = f64x8::splat(simd, gain.weight());
-    let rounder = gain.rounder();
+    let GainRounder(rounder) = GainRounder::for_impurity(gain.impurity());
     let forbidden = f64x8::splat(simd, f64::NEG_INFINITY);
     let mut positions = f64x8::from_fn(simd, |lane| lane as f64);
     let (mut best, mut best_positions) = (forbidden, positions);
@@ -94,7 +109,7 @@ fn best_cut<S: Simd>(
         let (left, value) =
             f64x8::from_slice(simd, first).deinterleave(f64x8::from_slice(simd, second));
         let right = total - left;
-        let allowed = left.min(right).simd_ge(min_weight);
+        let allowed = leaves_enough_weight(left, right, min_weight);
         let scores = allowed.select(gain.gains(left, right, value) + rounder, forbidden);
         best_positions = scores.simd_gt(best).select(positions, best_positions);
         best = best.max(scores);

@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, prelude::*, u32x8};
 
-use super::Cpu;
+use super::cpu::Cpu;
 use super::lanes::{LANES, Lanes};
 
 /// The rows of a node, with their largest id, so that a gather checks its bounds only once.
@@ -116,7 +116,7 @@ fn gather<S: Simd, T: Copy + Into<u32>>(
         let gathered = u32x8::from_fn(simd, fetch) + offset;
         gathered.store_array(target);
         lowest = lowest.min(gathered);
-        // Zero wraps round to the top, out of this minimum's way.
+        // Subtracting 1 wraps the missing code 0 to the top, so this minimum ignores it.
         below_low = below_low.min(gathered - 1);
         highest = highest.max(gathered);
     }

@@ -1,30 +1,30 @@
-//! Adding up rows by bin, for several columns at a time.
+//! Building boosting's gradient histograms, for several columns in one pass over the rows.
 
-use super::Sums;
 use super::cache::{AHEAD, for_each_ahead, prefetch};
+use super::grad_hess::GradHess;
 
 /// The histograms of this many columns of bytes fit the first-level cache.
 pub const MAX_DENSE_COLUMNS: usize = 16;
-/// The extra bins keep the columns' first bins out of each other's cache sets.
+/// The padding keeps the same bin of different columns from competing for one set of the cache.
 const STRIDE: usize = 256 + 8;
 
 /// Bins at fixed places, so that a byte needs neither an offset nor a bounds check.
 pub struct DenseBins<S>(Box<[[S; STRIDE]; MAX_DENSE_COLUMNS]>);
 
-impl<S: Sums> Default for DenseBins<S> {
+impl<S: GradHess> Default for DenseBins<S> {
     fn default() -> Self {
         Self(Box::new([[S::default(); STRIDE]; MAX_DENSE_COLUMNS]))
     }
 }
 
-impl<S: Sums> DenseBins<S> {
-    /// Adds `items[row]` to the bins that `bytes`, a matrix `width` wide, lists for each of `rows`.
-    pub fn add(&mut self, (bytes, width): (&[u8], usize), items: &[S], rows: &[u32]) {
+impl<S: GradHess> DenseBins<S> {
+    /// Adds `gradients[row]` to the bins that `bytes`, a matrix `width` wide, lists for each of `rows`.
+    pub fn add(&mut self, bytes: &[u8], width: usize, gradients: &[S], rows: &[u32]) {
         macro_rules! unrolled {
             ($($width:literal)+) => {
                 match width {
-                    $($width => self.add_unrolled::<$width>(bytes.as_chunks().0, items, rows),)+
-                    _ => panic!("a panel has from 1 to {MAX_DENSE_COLUMNS} columns"),
+                    $($width => self.add_unrolled::<$width>(bytes.as_chunks().0, gradients, rows),)+
+                    _ => panic!("a block has from 1 to {MAX_DENSE_COLUMNS} columns"),
                 }
             };
         }
@@ -35,23 +35,23 @@ impl<S: Sums> DenseBins<S> {
     fn add_unrolled<const WIDTH: usize>(
         &mut self,
         bytes: &[[u8; WIDTH]],
-        items: &[S],
+        gradients: &[S],
         rows: &[u32],
     ) {
-        let (bins, items) = (&mut *self.0, &items[..bytes.len()]);
-        let ask_for = |later: usize| {
+        let (bins, gradients) = (&mut *self.0, &gradients[..bytes.len()]);
+        let prefetch_row = |later: usize| {
             // A row may straddle two lines.
             prefetch(bytes, later);
             if !WIDTH.is_power_of_two() {
                 prefetch(bytes.as_flattened(), later * WIDTH + WIDTH - 1);
             }
-            prefetch(items, later);
+            prefetch(gradients, later);
         };
         for_each_ahead(
             rows,
-            ask_for,
+            prefetch_row,
             #[inline(always)]
-            |row| add_row(bins, &bytes[row], items[row]),
+            |row| add_row(bins, &bytes[row], gradients[row]),
         );
     }
 
@@ -63,27 +63,27 @@ impl<S: Sums> DenseBins<S> {
 }
 
 #[inline(always)]
-fn add_row<S: Sums>(bins: &mut [[S; STRIDE]], bytes: &[u8], item: S) {
+fn add_row<S: GradHess>(bins: &mut [[S; STRIDE]], bytes: &[u8], gradient: S) {
     for (bins, &byte) in bins.iter_mut().zip(bytes) {
-        bins[usize::from(byte)] = bins[usize::from(byte)] + item;
+        bins[usize::from(byte)] = bins[usize::from(byte)] + gradient;
     }
 }
 
-/// Adds `items[row]` to the bin `codes[row]` for each of `rows`.
+/// Adds `gradients[row]` to the bin `codes[row]` for each of `rows`.
 #[inline(never)]
-pub fn add_by_codes<S: Sums, T: Copy + Into<u32>>(
+pub fn add_by_codes<S: GradHess, T: Copy + Into<u32>>(
     bins: &mut [S],
     codes: &[T],
-    items: &[S],
+    gradients: &[S],
     rows: &[u32],
 ) {
-    let items = &items[..codes.len()];
+    let gradients = &gradients[..codes.len()];
     for_each_ahead(
         rows,
         |later| prefetch(codes, later),
         |row| {
             let bin = &mut bins[codes[row].into() as usize];
-            *bin = *bin + items[row];
+            *bin = *bin + gradients[row];
         },
     );
 }
@@ -97,17 +97,17 @@ pub struct SparseRows {
 }
 
 impl SparseRows {
-    /// Adds `items[row]` to the listed bins of each of `rows`.
-    pub fn add<S: Sums>(&self, histogram: &mut [S], items: &[S], rows: &[u32]) {
+    /// Adds `gradients[row]` to the listed bins of each of `rows`.
+    pub fn add<S: GradHess>(&self, histogram: &mut [S], gradients: &[S], rows: &[u32]) {
         for (position, &row) in rows.iter().enumerate() {
             if let Some(&later) = rows.get(position + AHEAD) {
                 prefetch(&self.starts, later as usize);
-                prefetch(items, later as usize);
+                prefetch(gradients, later as usize);
                 prefetch(&self.bins, self.starts[rows[position + AHEAD / 2] as usize] as usize);
             }
-            let (row, item) = (row as usize, items[row as usize]);
+            let (row, gradient) = (row as usize, gradients[row as usize]);
             for &bin in &self.bins[self.starts[row] as usize..self.starts[row + 1] as usize] {
-                histogram[usize::from(bin)] = histogram[usize::from(bin)] + item;
+                histogram[usize::from(bin)] = histogram[usize::from(bin)] + gradient;
             }
         }
     }

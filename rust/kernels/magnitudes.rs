@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, f64x8, prelude::*};
 
-use super::Cpu;
+use super::cpu::Cpu;
 
 const LANES: usize = 8;
 

@@ -2,7 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-/// Adding this leaves a smaller number's nearest integer in the low bits.
+/// Adding this to a number below `2^51` rounds it to an integer, which is then in the sum's low
+/// bits.
 pub(super) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// `e^x` to a few units in the last place. It is 0 below -708, and stops growing at 709.
@@ -49,7 +50,8 @@ pub fn ln(x: f64) -> f64 {
     twos * LN_2 + tanh * polynomial(&INVERSE_ODDS, tanh * tanh)
 }
 
-/// Even and odd powers make two chains, which run side by side.
+/// Horner's rule, with the even and the odd powers in separate chains, which the processor can run
+/// side by side.
 #[inline(always)]
 fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
     let square = x * x;
@@ -86,6 +88,12 @@ pub fn lane_sums<T: Copy, const N: usize>(
         (0..N).for_each(|part| totals[part] += terms[part]);
     }
     totals
+}
+
+/// The weighted sum of `values`, by [`lane_sums`].
+#[inline(always)]
+pub fn weighted_sum(values: &[f64], weights: Option<&[f64]>) -> f64 {
+    lane_sums(values, weights, |value, weight| [value * weight])[0]
 }
 
 /// The sums of two short arrays, part by part.

@@ -5,16 +5,17 @@
 
 #![allow(unsafe_code)]
 
-mod byte_cells;
+mod bin_indices;
+mod byte_histograms;
 mod cache;
 mod cpu;
 mod cuts;
-mod few_rows;
 mod gather;
+mod grad_hess;
 mod histogram;
 mod lanes;
+mod leaf_indices;
 mod magnitudes;
-mod marks;
 mod math;
 mod partition;
 mod route;
@@ -22,26 +23,28 @@ mod row_list;
 mod screen;
 mod search;
 mod sides;
-mod slots;
-mod sums;
+mod small_nodes;
+#[cfg(test)]
+mod tests;
+mod ties;
 
-pub use byte_cells::{ByteCells, MAX_BYTE_COLUMNS};
+pub use bin_indices::MAX_SHORT;
+pub use byte_histograms::{ByteHistograms, MAX_BYTE_COLUMNS};
 pub use cache::{for_each_ahead, prefetch, prefetch_all, warm, with_huge_pages};
 pub use cpu::Cpu;
-pub use cuts::{Cut, Cuts, Gain, rounder_for};
-pub use few_rows::{ByLane, FEW_ROWS, FewCuts, FewMeasure, FewRows, NODE_LANES};
+pub use cuts::{Cut, Cuts, Gain, squared_error_gains};
 pub use gather::{CodeRange, RowSet};
+pub use grad_hess::{GradHess, PackedGradHess, WideGradHess};
 pub use histogram::{DenseBins, MAX_DENSE_COLUMNS, SparseRows, add_by_codes};
 pub use lanes::Lanes;
-pub use marks::{MAX_BYTE_LEVELS, Marks, WORD_ROWS};
-pub use math::{add_parts, exp, lane_sums, ln, power_of_two_up_to};
+pub use leaf_indices::{LeafIndices, MAX_BYTE_LEVELS, WORD_ROWS};
+pub use math::{add_parts, exp, lane_sums, ln, power_of_two_up_to, weighted_sum};
 pub use partition::partition;
-pub use route::{BLOCK_ROWS, ByteTest, ByteTree, Bytes};
+pub use route::{BLOCK_ROWS, ByteCondition, ByteSplit, ByteTree, Bytes};
 pub use row_list::RowList;
 pub use screen::{SCREEN_LANES, Screen};
 pub use search::SortedNumbers;
-pub use slots::MAX_SHORT;
-pub use sums::{Packed, Sums, Wide};
-
-#[cfg(test)]
-mod tests;
+pub use small_nodes::{
+    ByLane, MAX_SMALL_NODE_ROWS, NODE_LANES, SmallNodeBatch, SmallNodeCriterion, SmallNodeCuts,
+};
+pub use ties::{GainRounder, round_newton_gain};

@@ -4,10 +4,11 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::{dispatch, mask32x16, prelude::*, u8x16, u32x16};
 
-use super::Cpu;
+use super::cpu::Cpu;
 
 const LANES: usize = 16;
-/// The answers for a run of rows go through memory: packing them in registers takes longer.
+/// Cells are gathered into a buffer for this many rows at a time, which is faster than packing them
+/// straight into vector registers.
 const RUN: usize = 16 * LANES;
 
 /// Moves the rows that go left to the front, keeping both sides in order, and counts them.
@@ -20,7 +21,7 @@ pub fn partition(
     scratch: &mut Vec<u32>,
     goes_right: impl FnMut(u32) -> bool,
 ) -> usize {
-    finish(rows, scratch, (0, 0), goes_right)
+    finish(rows, scratch, 0, 0, goes_right)
 }
 
 impl Cpu {
@@ -28,18 +29,19 @@ impl Cpu {
     #[inline]
     pub fn partition_by<T: Copy + Default>(
         self,
-        (rows, scratch): (&mut [u32], &mut Vec<u32>),
+        rows: &mut [u32],
+        scratch: &mut Vec<u32>,
         column: &[T],
         goes_right: impl Fn(T) -> bool,
     ) -> usize {
-        let mut done = (0, 0);
+        let (mut n_done, mut n_right) = (0, 0);
         // Fewer rows are done before vector code could start.
         if rows.len() >= 2 * LANES {
             scratch.resize(scratch.len().max(rows.len()), 0);
-            done =
-                dispatch!(self.0, simd => by_vectors(simd, (rows, scratch), column, &goes_right));
+            (n_done, n_right) =
+                dispatch!(self.0, simd => by_vectors(simd, rows, scratch, column, &goes_right));
         }
-        finish(rows, scratch, done, |row| goes_right(column[row as usize]))
+        finish(rows, scratch, n_done, n_right, |row| goes_right(column[row as usize]))
     }
 }
 
@@ -47,7 +49,8 @@ impl Cpu {
 fn finish(
     rows: &mut [u32],
     scratch: &mut Vec<u32>,
-    (n_done, mut n_right): (usize, usize),
+    n_done: usize,
+    mut n_right: usize,
     mut goes_right: impl FnMut(u32) -> bool,
 ) -> usize {
     if scratch.len() < rows.len() {
@@ -82,7 +85,8 @@ fn finish(
 #[inline(always)]
 fn by_vectors<S: Simd, T: Copy + Default>(
     simd: S,
-    (rows, scratch): (&mut [u32], &mut [u32]),
+    rows: &mut [u32],
+    scratch: &mut [u32],
     column: &[T],
     goes_right: &impl Fn(T) -> bool,
 ) -> (usize, usize) {

@@ -1,6 +1,6 @@
 //! A list that vector code can write in whole vectors.
 
-/// Row ids or positions, with room behind them that vector code may scribble on.
+/// Row ids or positions. Vector code writes whole vectors, so there is spare room after the end.
 #[derive(Default)]
 pub struct RowList {
     ids: Vec<u32>,
@@ -28,7 +28,7 @@ impl RowList {
         self.len = self.ids.len();
     }
 
-    /// Appends as many as `fill` says that it has written, at the start of this much `room`.
+    /// Gives `fill` this much `room` at the end, and appends as many ids as it says that it wrote.
     #[inline]
     pub(super) fn append(&mut self, room: usize, fill: impl FnOnce(&mut [u32]) -> usize) {
         let end = self.len + room;

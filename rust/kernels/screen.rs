@@ -2,7 +2,8 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::{Cpu, Sums};
+use super::cpu::Cpu;
+use super::grad_hess::GradHess;
 
 /// A histogram's length is a multiple of this.
 pub const SCREEN_LANES: usize = 16;
@@ -27,10 +28,11 @@ impl Cpu {
     /// Adds to `gains` those of the cuts that have `running[i] - minus` on their left, and returns
     /// the highest result.
     #[inline]
-    pub fn add_rough_gains<S: Sums>(
+    pub fn add_rough_gains<S: GradHess>(
         self,
         screen: &Screen<S>,
-        (running, minus): (&[S], S),
+        running: &[S],
+        minus: S,
         gains: &mut [f32],
     ) -> f32 {
         dispatch!(self.0, simd => add_rough_gains(simd, screen, running, minus, gains))
@@ -58,7 +60,7 @@ fn next_at_least<V: Simd>(simd: V, gains: &[f32], from: usize, floor: f32) -> Op
 }
 
 #[inline(always)]
-fn add_rough_gains<V: Simd, S: Sums>(
+fn add_rough_gains<V: Simd, S: GradHess>(
     simd: V,
     screen: &Screen<S>,
     running: &[S],

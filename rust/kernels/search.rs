@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::Cpu;
+use super::cpu::Cpu;
 
 /// Searches in flight together, each hiding the others' wait for a load.
 const LANES: usize = 8;
@@ -19,7 +19,8 @@ pub struct SortedNumbers {
     reach: usize,
 }
 
-/// Buckets of equal width near zero, and of equal ratio beyond the `knee`.
+/// Maps numbers to buckets, which have equal width near zero and grow geometrically beyond the
+/// `knee`.
 #[derive(Clone, Copy)]
 struct Scale {
     knee: f64,
@@ -61,7 +62,8 @@ impl SortedNumbers {
             let buckets = numbers.chunk_by(|&a, &b| scale.bucket(a) == scale.bucket(b));
             buckets.map(<[f64]>::len).max().unwrap_or(0)
         };
-        // A knee at the far end suits even numbers, and one among them suits a long tail.
+        // A knee at the largest number suits evenly spread numbers, and a knee among them suits a
+        // long tail. The one with the least crowded buckets is kept.
         let quantile =
             |eighth: usize| finite.get(finite.len() * eighth / 8).copied().unwrap_or(0.0);
         let knees = [ends[0].abs().max(ends[1].abs()), quantile(2).abs(), quantile(5).abs()];
@@ -98,7 +100,7 @@ impl SortedNumbers {
         self.search_all(items, counts);
     }
 
-    /// Not compiled for each instruction set: vector gathers are slower than this on many.
+    /// This is kept out of the vectorised code, since vector gathers are slower on many processors.
     #[inline(never)]
     fn search_all(&self, items: &[f64], counts: &mut [u32]) {
         let (whole, tail) = items.as_chunks::<LANES>();

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::{dispatch, prelude::*, u32x16};
 
-use super::{Cpu, RowList};
+use super::cpu::Cpu;
+use super::row_list::RowList;
 
 const LANES: usize = 16;
 

@@ -5,7 +5,20 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::cpu::Cpu;
+use super::cuts::{Cut, Cuts, Gain};
+use super::gather::{CodeRange, RowSet};
+use super::grad_hess::{GradHess, PackedGradHess, WideGradHess};
+use super::histogram::DenseBins;
+use super::lanes::Lanes;
+use super::leaf_indices::{LeafIndices, WORD_ROWS};
+use super::math::{exp, ln};
+use super::partition::partition;
+use super::route::{BLOCK_ROWS, ByteCondition, ByteSplit, ByteTree, Bytes};
+use super::row_list::RowList;
+use super::screen::Screen;
+use super::search::SortedNumbers;
+use super::small_nodes::{NODE_LANES, SmallNodeBatch, SmallNodeCriterion};
 
 fn cpus() -> impl Iterator<Item = Cpu> {
     Cpu::available().into_iter().map(|(_, cpu)| cpu)
@@ -32,8 +45,8 @@ impl Gain for AsGiven {
         10.0
     }
 
-    fn rounder(&self) -> f64 {
-        1024.0
+    fn impurity(&self) -> f64 {
+        1.0 / 1024.0
     }
 
     fn gains<S: Simd>(&self, _: f64x8<S>, _: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
@@ -41,7 +54,7 @@ impl Gain for AsGiven {
     }
 }
 
-fn check_rough_gains<S: Sums>(bins: &[(i32, i32)]) {
+fn check_rough_gains<S: GradHess>(bins: &[(i32, i32)]) {
     let add = |sum: &mut S, &(gradient, hessian): &(i32, i32)| {
         *sum = *sum + S::of_row(gradient.into(), hessian.into(), 8);
         Some(*sum)
@@ -52,7 +65,7 @@ fn check_rough_gains<S: Sums>(bins: &[(i32, i32)]) {
         Screen { total, scale: 1.0, shift: 2.0, factor: 3.0, min_hessian: 40.0, count_bits: 8 };
     for cpu in cpus() {
         let mut gains = vec![0.0; running.len()];
-        let peak = cpu.add_rough_gains(&screen, (&running, running[0]), &mut gains);
+        let peak = cpu.add_rough_gains(&screen, &running, running[0], &mut gains);
         assert_eq!(peak, gains.iter().copied().fold(f32::NEG_INFINITY, f32::max));
         assert_eq!(cpu.next_at_least(&gains, 0, peak), gains.iter().position(|&gain| gain == peak));
         for (&gain, left) in gains.iter().zip(running.iter().map(|&sums| sums - running[0])) {
@@ -87,17 +100,17 @@ proptest! {
     }
 
     #[test]
-    fn slots_count_lower_codes_and_map_back(column in vec(0..50u16, 2..60), cut in 0..60u32) {
+    fn bins_count_lower_codes_and_map_back(column in vec(0..50u16, 2..60), cut in 0..60u32) {
         let lower = |code: &u16| column.iter().filter(|&other| other < code).count() as u32;
         let expected: Vec<u32> = column.iter().map(lower).collect();
         let side = |left| column.iter().filter(move |&c| (lower(c) <= cut) == left).map(|&c| u32::from(c));
         let neighbours = (side(true).max().unwrap(), side(false).min().unwrap_or(u32::MAX));
         for cpu in cpus() {
             let (codes, _) = gathered(cpu, &column, &Vec::from_iter(0..column.len() as u32));
-            let mut slots = Lanes::default();
-            prop_assert_eq!(cpu.count_lower(&codes, &mut slots), *expected.iter().max().unwrap());
-            prop_assert_eq!(slots.as_slice(), &expected);
-            prop_assert_eq!(cpu.neighbours(&codes, &slots, cut), neighbours);
+            let mut bin_indices = Lanes::default();
+            prop_assert_eq!(cpu.count_lower(&codes, &mut bin_indices), *expected.iter().max().unwrap());
+            prop_assert_eq!(bin_indices.as_slice(), &expected);
+            prop_assert_eq!(cpu.neighbours(&codes, &bin_indices, cut), neighbours);
         }
     }
 
@@ -128,16 +141,16 @@ proptest! {
             pairs.sum::<f64>() / rows.iter().map(|row| f64::from(row.1)).sum::<f64>()
         };
         for cpu in cpus() {
-            let mut few = FewRows::new(if is_gini { FewMeasure::Gini } else { FewMeasure::SquaredError(1.0) });
-            few.n_rows = nodes.iter().map(Vec::len).max().unwrap();
+            let mut batch = SmallNodeBatch::new(if is_gini { SmallNodeCriterion::Gini } else { SmallNodeCriterion::SquaredError(1.0) });
+            batch.n_rows = nodes.iter().map(Vec::len).max().unwrap();
             for (lane, node) in nodes.iter().enumerate() {
-                for (place, row) in node.iter().cycle().take(few.n_rows).enumerate() {
-                    few.weights[place][lane] = if place < node.len() { row.1.into() } else { 0.0 };
-                    (few.labels[place][lane], few.codes[place][lane]) = (row.0.into(), row.2);
+                for (place, row) in node.iter().cycle().take(batch.n_rows).enumerate() {
+                    batch.weights[place][lane] = if place < node.len() { row.1.into() } else { 0.0 };
+                    (batch.labels[place][lane], batch.codes[place][lane]) = (row.0.into(), row.2);
                 }
             }
-            cpu.weigh_few(&mut few, 1);
-            let cuts = cpu.cut_few(&mut few, None, true);
+            cpu.sum_small_nodes(&mut batch, 1);
+            let cuts = cpu.cut_small_nodes(&mut batch, None, true);
             for (lane, node) in nodes.iter().enumerate() {
                 let whole = impurity(&Vec::from_iter(node));
                 let mut expected = (f64::NEG_INFINITY, 0, false);
@@ -146,7 +159,7 @@ proptest! {
                     let gain = whole - impurity(&left) - impurity(&right);
                     expected = if gain > expected.0 + 1e-9 { (gain, code, flips) } else { expected };
                 }
-                prop_assert!((few.impurity[lane] - whole).abs() < 1e-9);
+                prop_assert!((batch.impurity[lane] - whole).abs() < 1e-9);
                 prop_assert!(cuts.gain[lane] == expected.0 || (cuts.gain[lane] - expected.0).abs() < 1e-7);
                 if expected.0 > 1e-7 {
                     prop_assert_eq!(cuts.below[lane], expected.1);
@@ -186,11 +199,11 @@ proptest! {
 
     #[test]
     fn dense_bins_add_up_the_listed_rows(width in 1..=16usize, bytes in vec(0..=255u8, 640), rows in vec(0..40u32, 0..90)) {
-        let items = Vec::from_iter((0..40).map(|row| Packed::of_row(f64::from(row - 20), 1.0, 0)));
+        let items = Vec::from_iter((0..40).map(|row| PackedGradHess::of_row(f64::from(row - 20), 1.0, 0)));
         let mut bins = DenseBins::default();
-        bins.add((&bytes[..40 * width], width), &items, &rows);
+        bins.add(&bytes[..40 * width], width, &items, &rows);
         for column in 0..width {
-            let found: [Packed; 256] = bins.column(column, 256).try_into().unwrap();
+            let found: [PackedGradHess; 256] = bins.column(column, 256).try_into().unwrap();
             let mut expected = [(0, 0); 256];
             for &row in &rows {
                 let bin = &mut expected[usize::from(bytes[row as usize * width + column])];
@@ -202,37 +215,40 @@ proptest! {
 
     #[test]
     fn rough_gains_follow_their_formula(bins in vec((-900..900i32, 1..50i32), 32)) {
-        check_rough_gains::<Packed>(&bins);
-        check_rough_gains::<Wide>(&bins);
+        check_rough_gains::<PackedGradHess>(&bins);
+        check_rough_gains::<WideGradHess>(&bins);
     }
 
     #[test]
     fn byte_trees_route_as_a_walk_does(bytes in vec(0..128u8, 2 * BLOCK_ROWS), threshold in 0..128u8, set in any::<u128>()) {
         let columns = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(Bytes));
-        let splits = vec![(0, 0, ByteTest::Above(threshold)), (1, 1, ByteTest::Among(set.to_le_bytes()))];
+        let splits = vec![
+            ByteSplit { leaf_index: 0, column: 0, condition: ByteCondition::CodeThreshold(threshold) },
+            ByteSplit { leaf_index: 1, column: 1, condition: ByteCondition::Among(set.to_le_bytes()) },
+        ];
         let tree = ByteTree::new(splits, vec![1.0, 3.0, 4.0]);
         let leaf = |row: usize| if bytes[row] <= threshold { 1.0 } else { 3.0 + (set >> bytes[BLOCK_ROWS + row] & 1) as f64 };
         for cpu in cpus() {
             let mut sums = [[0.5; BLOCK_ROWS]];
-            cpu.add_leaf_values(&tree, (&columns, BLOCK_ROWS), (&mut sums, &mut Bytes([0; BLOCK_ROWS])));
+            cpu.add_leaf_values(&tree, &columns, BLOCK_ROWS, &mut sums, &mut Bytes([0; BLOCK_ROWS]));
             prop_assert_eq!(sums[0], std::array::from_fn(|row| 0.5 + leaf(row)));
         }
     }
 
     #[test]
-    fn marks_follow_two_splits(rows in vec((0..128u8, any::<bool>()), 1..300), threshold in 0..128u8, set in any::<u128>()) {
+    fn leaf_indices_follow_two_splits(rows in vec((0..128u8, any::<bool>()), 1..300), threshold in 0..128u8, set in any::<u128>()) {
         let codes = Vec::from_iter(rows.iter().map(|row| row.0));
-        let mark = |code: u8| if code > threshold { 1 } else { 2 * (set >> code & 1) as u8 };
-        let marked = |own| Vec::from_iter((7..).zip(&rows).filter(|(_, row)| row.1 && mark(row.0) == own).map(|pair| pair.0));
+        let leaf_index = |code: u8| if code > threshold { 1 } else { 2 * (set >> code & 1) as u8 };
+        let rows_in = |own| Vec::from_iter((7..).zip(&rows).filter(|(_, row)| row.1 && leaf_index(row.0) == own).map(|pair| pair.0));
         let word = |rows: &[(u8, bool)]| rows.iter().rev().fold(0, |bits, row| 2 * bits + u64::from(row.1));
         for cpu in cpus() {
-            let counted = Vec::from_iter(rows.chunks(WORD_ROWS).map(word));
-            let mut marks = Marks { bytes: vec![[0; WORD_ROWS]; counted.len()], counted };
-            prop_assert_eq!(cpu.mark_where((&mut marks, [0, 1]), &codes, |code| code > threshold) as usize, marked(1).len());
-            prop_assert_eq!(cpu.mark_among((&mut marks, [0, 2]), &codes, set.to_le_bytes()) as usize, marked(2).len());
+            let in_bag = Vec::from_iter(rows.chunks(WORD_ROWS).map(word));
+            let mut leaf_indices = LeafIndices { bytes: vec![[0; WORD_ROWS]; in_bag.len()], in_bag };
+            prop_assert_eq!(cpu.move_rows_where(&mut leaf_indices, [0, 1], &codes, |code| code > threshold) as usize, rows_in(1).len());
+            prop_assert_eq!(cpu.move_rows_among(&mut leaf_indices, [0, 2], &codes, set.to_le_bytes()) as usize, rows_in(2).len());
             let mut list = RowList::default();
-            (0..3).for_each(|own| cpu.list_marked((&marks, own), (7, marked(own).len()), &mut list));
-            prop_assert_eq!(list.as_slice(), [0, 1, 2].map(marked).concat());
+            (0..3).for_each(|own| cpu.list_rows_in_leaf(&leaf_indices, own, 7, rows_in(own).len(), &mut list));
+            prop_assert_eq!(list.as_slice(), [0, 1, 2].map(rows_in).concat());
         }
     }
 
@@ -242,7 +258,7 @@ proptest! {
         for (cpu, mut rows) in cpus().map(|cpu| (cpu, rows.clone())) {
             let (mut again, thirds) = (rows.clone(), Vec::from_iter((0..100u8).map(|row| row % 3)));
             prop_assert_eq!(partition(&mut rows, &mut Vec::new(), |row| row % 3 == 0), left.len());
-            prop_assert_eq!(cpu.partition_by((&mut again, &mut Vec::new()), &thirds, |cell| cell == 0), left.len());
+            prop_assert_eq!(cpu.partition_by(&mut again, &mut Vec::new(), &thirds, |cell| cell == 0), left.len());
             prop_assert_eq!(&again, &rows);
             prop_assert_eq!(rows, [&left[..], &right].concat());
         }

@@ -1,14 +1,11 @@
-//! What every fitted model is at heart: trees whose leaves add up.
+//! What every fitted model comes down to: an [`Ensemble`] of trees whose leaves add up.
 
-mod byte_columns;
-mod bytewise;
-mod entries;
-mod member;
-mod stats;
-mod top;
-mod trees;
+mod builder;
+mod ensemble;
+mod link;
+mod transform;
 
-pub use entries::NodeEntries;
-pub use member::{Member, Voting};
-pub use stats::NodeStats;
-pub use trees::Trees;
+pub use builder::{EnsembleBuilder, SplitSpec};
+pub use ensemble::{Ensemble, EnsembleLayout};
+pub use link::{Link, two_probabilities};
+pub use transform::{Aggregation, OutputTransform};

@@ -5,9 +5,9 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::data::{FeatureKind, Labels, Matrix, SparseMatrix, Table, Target};
-use crate::error::Result;
-use crate::inspect::ByTree;
+use crate::data::{ClassLabels, FeatureKind, Matrix, NumericLabels, SparseMatrix, Table, Targets};
+use crate::explain::CsrMatrix;
+use crate::util::error::Result;
 
 enum Array<'py> {
     F64(PyReadonlyArray2<'py, f64>),
@@ -18,7 +18,7 @@ enum Array<'py> {
     Sparse(SparseArrays<'py>),
 }
 
-/// The attributes of `Sparse` in `sparse.py`.
+/// The attributes of `Sparse` in `_data/sparse.py`.
 #[derive(FromPyObject)]
 struct SparseArrays<'py> {
     n_rows: usize,
@@ -69,14 +69,18 @@ impl Array<'_> {
     }
 }
 
-/// Matrices, and the feature that each of their columns holds, unless one has them all in order.
+/// The features of some rows; see `Cells` in `_core/types.py`.
 #[derive(FromPyObject)]
-pub struct Cells<'py>(Vec<Array<'py>>, Option<Vec<usize>>);
+pub struct Cells<'py> {
+    matrices: Vec<Array<'py>>,
+    /// The feature in each of their columns. `None` if one matrix has them all, in order.
+    features: Option<Vec<usize>>,
+}
 
 impl Cells<'_> {
     /// A view that borrows the arrays. The core copies each cell before it relies on its value.
     pub fn table<'a>(&'a self, kinds: &'a [FeatureKind]) -> Result<Table<'a>> {
-        match (&self.0[..], &self.1) {
+        match (&self.matrices[..], &self.features) {
             ([matrix], None) => Table::new(matrix.view(), kinds),
             (matrices, features) => {
                 let views = matrices.iter().map(Array::view).collect();
@@ -86,36 +90,53 @@ impl Cells<'_> {
     }
 }
 
-/// Numbers, or class indices with the number of classes.
+/// Each kind of labels, as a Python task hands it over.
 #[derive(FromPyObject)]
-enum LabelArray<'py> {
+enum LabelArrays<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
-    Classes(PyReadonlyArray1<'py, u16>, usize),
+    Classes { classes: PyReadonlyArray1<'py, u16>, n_classes: usize },
 }
 
-/// Labels, and perhaps weights.
+/// See `Targets` in `_core/types.py`.
 #[derive(FromPyObject)]
-pub struct TargetArrays<'py>(LabelArray<'py>, Option<PyReadonlyArray1<'py, f64>>);
+pub struct TargetArrays<'py> {
+    labels: LabelArrays<'py>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+}
 
-impl From<TargetArrays<'_>> for Target {
-    fn from(TargetArrays(labels, weights): TargetArrays) -> Self {
-        let labels = match labels {
-            LabelArray::Numbers(numbers) => Labels::Numbers(copy(numbers)),
-            LabelArray::Classes(classes, n_classes) => {
-                Labels::Classes { classes: copy(classes), n_classes }
+impl TargetArrays<'_> {
+    pub fn read(&self) -> Targets {
+        let weights = self.weights.clone().map(copy);
+        match &self.labels {
+            LabelArrays::Numbers(numbers) => {
+                Targets::new(NumericLabels(copy(numbers.clone())), weights)
             }
-        };
-        Self { labels, weights: weights.map(copy) }
+            LabelArrays::Classes { classes, n_classes } => Targets::new(
+                ClassLabels { classes: copy(classes.clone()), n_classes: *n_classes },
+                weights,
+            ),
+        }
     }
+}
+
+/// Rows with their targets; see `Dataset` in `_core/types.py`.
+#[derive(FromPyObject)]
+pub struct LabelledArrays<'py> {
+    pub cells: Cells<'py>,
+    pub targets: TargetArrays<'py>,
+    pub offsets: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Output<'py, T> = PyResult<Bound<'py, PyArray2<T>>>;
 
 /// The `data`, `indices` and `indptr` of a SciPy matrix in compressed sparse rows.
-pub type SparseRows<'py> = (Vector<'py, f64>, Vector<'py, i64>, Vector<'py, i64>);
+pub type CsrArrays<'py> = (Vector<'py, f64>, Vector<'py, i64>, Vector<'py, i64>);
 
-pub fn sparse_rows(py: Python<'_>, ByTree { starts, columns, values }: ByTree) -> SparseRows<'_> {
+pub fn csr_arrays(
+    py: Python<'_>,
+    CsrMatrix { starts, columns, values }: CsrMatrix,
+) -> CsrArrays<'_> {
     (
         PyArray1::from_vec(py, values),
         PyArray1::from_vec(py, columns),

@@ -6,23 +6,24 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 
-use super::arrays::{Cells, Output, SparseRows, TargetArrays, copy, matrix, sparse_rows};
-use super::model::{PyModel, Query, SLOW};
+use super::arrays::{Cells, LabelledArrays, Output, TargetArrays, copy, matrix};
+use super::model::PyModel;
 use super::pools::Workload;
+use super::predict::{RowQuery, SLOW};
 use super::runner::{run, run_watched};
-use crate::data::{FeatureKind, Labels, Table, Target};
-use crate::forest::{self, AdaBoost, Forest, Job};
-use crate::inspect;
-use crate::memory::ensure_room;
-use crate::model::Trees;
-use crate::parallel::Control;
-use crate::sample::Sampling;
+use crate::data::FeatureKind;
+use crate::learner::adaboost::AdaBoost;
+use crate::learner::forest::{Forest, ForestJob, RANK_COLUMNS, TrainingData};
+use crate::sampling::Sampling;
+use crate::util::error::Result;
+use crate::util::memory::ensure_room;
+use crate::util::parallel::Control;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct JobDict<'py> {
+pub struct ForestJobDict<'py> {
     kinds: Bound<'py, PyAny>,
-    target: TargetArrays<'py>,
+    targets: TargetArrays<'py>,
     oob_weights: Option<PyReadonlyArray1<'py, f64>>,
     settings: Bound<'py, PyAny>,
     sampling: Option<SamplingDict<'py>>,
@@ -31,10 +32,10 @@ pub struct JobDict<'py> {
     n_trees: usize,
 }
 
-impl JobDict<'_> {
-    fn read(self) -> PyResult<(Vec<FeatureKind>, Job)> {
-        let job = Job {
-            target: self.target.into(),
+impl ForestJobDict<'_> {
+    fn read(self) -> PyResult<(Vec<FeatureKind>, ForestJob)> {
+        let job = ForestJob {
+            targets: self.targets.read(),
             oob_weights: self.oob_weights.map(copy),
             settings: depythonize(&self.settings)?,
             sampling: self.sampling.map(Into::into),
@@ -72,7 +73,7 @@ impl From<SamplingDict<'_>> for Sampling {
 pub fn fit_forest(
     py: Python,
     cells: Cells,
-    job: JobDict,
+    job: ForestJobDict,
     earlier: Option<&PyModel>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
@@ -80,13 +81,14 @@ pub fn fit_forest(
     let (kinds, job) = job.read()?;
     let (table, earlier) = (cells.table(&kinds)?, earlier.map(PyModel::forest).transpose()?);
     let fit = |control: &Control| Forest::fit(&table, job, earlier, control);
-    run_watched(py, (n_jobs, Workload::Fit), progress.as_ref(), fit).map(Into::into)
+    run_watched(py, n_jobs, Workload::Fit, progress.as_ref(), fit).map(Into::into)
 }
 
+/// The model, and each round's weighted error and training error.
 #[pyfunction]
 pub fn fit_adaboost(
     cells: Cells,
-    job: JobDict,
+    job: ForestJobDict,
     settings: &Bound<PyAny>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
@@ -95,8 +97,8 @@ pub fn fit_adaboost(
     let table = cells.table(&kinds)?;
     let fit = |control: &Control| adaboost.fit(&table, job, control);
     let (forest, errors) =
-        run_watched(settings.py(), (n_jobs, Workload::Fit), progress.as_ref(), fit)?;
-    Ok((forest.into(), errors))
+        run_watched(settings.py(), n_jobs, Workload::Fit, progress.as_ref(), fit)?;
+    Ok((forest.into(), errors.iter().map(|round| [round.weighted, round.training]).collect()))
 }
 
 #[pyfunction]
@@ -107,7 +109,7 @@ pub fn in_bag_counts<'py>(
 ) -> Output<'py, u32> {
     let forest = model.forest()?;
     let counts = run(py, n_jobs, |control| forest.in_bag_counts(control))?;
-    let n_rows = counts.len() / forest.trees().members().len();
+    let n_rows = counts.len() / forest.ensemble().members().len();
     matrix(py, counts, n_rows)
 }
 
@@ -126,32 +128,8 @@ pub fn oob_arrays<'py>(py: Python<'py>, model: &PyModel) -> PyResult<Option<Boun
     if let Some(weights) = model.forest()?.oob_weights() {
         arrays.set_item("weights", PyArray1::from_slice(py, weights))?;
     }
-    match &oob.labels {
-        Labels::Classes { classes, .. } => {
-            arrays.set_item("labels", PyArray1::from_slice(py, classes))?
-        }
-        Labels::Numbers(numbers) => arrays.set_item("labels", PyArray1::from_slice(py, numbers))?,
-    }
+    arrays.set_item("labels", PyArray1::from_vec(py, oob.labels.to_numbers()))?;
     Ok(Some(arrays))
-}
-
-#[pyfunction]
-pub fn has_oob_gains(model: &PyModel) -> bool {
-    model.forest().is_ok_and(|forest| !forest.oob_gains().is_empty())
-}
-
-#[pyfunction]
-pub fn oob_impurity_decreases<'py>(
-    py: Python<'py>,
-    model: &PyModel,
-    data: Option<(Cells, TargetArrays)>,
-    n_jobs: Option<isize>,
-) -> PyResult<SparseRows<'py>> {
-    let forest = model.forest()?;
-    let by_tree = |data: Option<(&Table, &Target)>, control: &Control| {
-        inspect::oob_impurity_decreases(forest, data, control)
-    };
-    Ok(sparse_rows(py, run_on(py, forest, data, n_jobs, by_tree)?))
 }
 
 #[pyfunction]
@@ -163,26 +141,7 @@ pub fn oob_quantile_ranks<'py>(
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
     let ranks = run(py, n_jobs, |control| forest.oob_quantile_ranks(tail, control))?;
-    matrix(py, ranks, forest::RANK_COLUMNS)
-}
-
-#[pyfunction]
-pub fn oob_permutation_losses<'py>(
-    py: Python<'py>,
-    model: &PyModel,
-    data: (Cells, TargetArrays),
-    group_of: PyReadonlyArray1<u32>,
-    by_class: bool,
-    seed: u64,
-    n_jobs: Option<isize>,
-) -> PyResult<SparseRows<'py>> {
-    let forest = model.forest()?;
-    let (table, target) = (data.0.table(forest.trees().kinds())?, data.1.into());
-    let permutation = inspect::Permutation { group_of: &copy(group_of), by_class, seed };
-    let rises = run(py, n_jobs, |control| {
-        inspect::oob_permutation_losses(forest, (&table, &target), permutation, control)
-    })?;
-    Ok(sparse_rows(py, rises))
+    matrix(py, ranks, RANK_COLUMNS)
 }
 
 #[pyfunction]
@@ -190,11 +149,11 @@ pub fn prune(
     py: Python,
     model: &PyModel,
     cp: f64,
-    data: Option<(Cells, TargetArrays)>,
+    data: Option<LabelledArrays>,
     n_jobs: Option<isize>,
 ) -> PyResult<PyModel> {
     let forest = model.forest()?;
-    run_on(py, forest, data, n_jobs, |data, control| forest.prune(cp, data, control))
+    run_with_data(py, forest, data, n_jobs, |data, control| forest.prune(cp, data, control))
         .map(Into::into)
 }
 
@@ -202,27 +161,26 @@ pub fn prune(
 pub fn join(
     py: Python,
     parts: Vec<PyRef<PyModel>>,
-    data: Option<(Cells, TargetArrays)>,
+    data: Option<LabelledArrays>,
     n_jobs: Option<isize>,
 ) -> PyResult<PyModel> {
     let parts = parts.iter().map(|part| part.forest()).collect::<PyResult<Vec<_>>>()?;
     let first = parts.first().ok_or_else(|| PyValueError::new_err("there are no trees"))?;
-    run_on(py, first, data, n_jobs, |data, control| Forest::join(&parts, data, control))
+    run_with_data(py, first, data, n_jobs, |data, control| Forest::join(&parts, data, control))
         .map(Into::into)
 }
 
 /// Runs `work` with the training data of a forest, if it is given.
-fn run_on<T: Send>(
+pub fn run_with_data<T: Send>(
     py: Python,
     forest: &Forest,
-    data: Option<(Cells, TargetArrays)>,
+    data: Option<LabelledArrays>,
     n_jobs: Option<isize>,
-    work: impl FnOnce(Option<(&Table, &Target)>, &Control) -> crate::error::Result<T> + Send,
+    work: impl FnOnce(Option<TrainingData>, &Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let (cells, target) = data.unzip();
-    let table = cells.as_ref().map(|cells| cells.table(forest.trees().kinds())).transpose()?;
-    let target: Option<Target> = target.map(Into::into);
-    run(py, n_jobs, |control| work(table.as_ref().zip(target.as_ref()), control))
+    let Some(data) = data else { return run(py, n_jobs, |control| work(None, control)) };
+    let (table, targets) = (&data.cells.table(forest.ensemble().kinds())?, &data.targets.read());
+    run(py, n_jobs, |control| work(Some(TrainingData { table, targets }), control))
 }
 
 /// The first tree's subtrees, and its risk at the root.
@@ -237,16 +195,17 @@ pub fn cp_table<'py>(py: Python<'py>, model: &PyModel) -> PyResult<(Bound<'py, P
 pub fn held_out_losses<'py>(
     py: Python<'py>,
     model: &PyModel,
-    data: (Cells, TargetArrays),
+    data: LabelledArrays,
     cps: Vec<f64>,
     n_jobs: Option<isize>,
 ) -> Output<'py, f64> {
     let forest = model.forest()?;
-    let (table, target): (_, Target) = (data.0.table(forest.trees().kinds())?, data.1.into());
+    let (table, targets) = (data.cells.table(forest.ensemble().kinds())?, data.targets.read());
     let losses = run(py, n_jobs, |control| {
-        target.validate(table.n_rows())?;
-        let leaf_ids = forest.trees().apply(&table, 0..1, control)?;
-        Ok(forest.pruning(0)?.held_out_losses(&leaf_ids, &target, &cps))
+        targets.validate(table.n_rows())?;
+        forest.task().check(&targets)?;
+        let leaf_ids = forest.ensemble().apply(&table, 0..1, control)?;
+        Ok(forest.pruning(0)?.held_out_losses(&leaf_ids, &targets, &cps))
     })?;
     matrix(py, losses.into_flattened(), 2)
 }
@@ -255,34 +214,24 @@ pub fn held_out_losses<'py>(
 pub fn quantiles<'py>(
     py: Python<'py>,
     model: &PyModel,
-    query: Query,
+    cells: Cells,
     shares: Vec<f64>,
+    n_jobs: Option<isize>,
 ) -> Output<'py, f64> {
-    let forest = model.forest()?;
-    let predict = |_: &Trees, table: &Table, trees, control: &Control| {
-        forest.quantiles(table, trees, &shares, control)
-    };
-    query.answer(py, forest.trees(), predict, (shares.len(), SLOW))
+    let (forest, ensemble) = (model.forest()?, model.0.ensemble());
+    let query =
+        RowQuery { width: shares.len(), n_trees: ensemble.members().len(), effort: SLOW, n_jobs };
+    query.answer(py, ensemble, &cells, |table, control| forest.quantiles(table, &shares, control))
 }
 
 #[pyfunction]
-pub fn means_and_spreads<'py>(py: Python<'py>, model: &PyModel, query: Query) -> Output<'py, f64> {
-    query.answer(py, model.0.trees(), forest::means_and_spreads, (2, 4))
-}
-
-#[pyfunction]
-pub fn proximity<'py>(
+pub fn means_and_spreads<'py>(
     py: Python<'py>,
     model: &PyModel,
     cells: Cells,
-    oob: bool,
     n_jobs: Option<isize>,
 ) -> Output<'py, f64> {
-    let forest = model.forest()?;
-    let table = cells.table(forest.trees().kinds())?;
-    let shares = run(py, n_jobs, |control| {
-        let bags = oob.then(|| forest.bags_of((&table, None), "out-of-bag proximity", control));
-        inspect::proximity(forest.trees(), &table, bags.transpose()?.as_ref(), control)
-    })?;
-    matrix(py, shares, table.n_rows())
+    let (forest, ensemble) = (model.forest()?, model.0.ensemble());
+    let query = RowQuery { width: 2, n_trees: ensemble.members().len(), effort: 4, n_jobs };
+    query.answer(py, ensemble, &cells, |table, control| forest.means_and_spreads(table, control))
 }

@@ -1,19 +1,23 @@
 //! The `hornbeam._native` module: conversion, the GIL and signals, and no algorithms.
 
 mod arrays;
-mod boost;
+mod boosting;
+mod callbacks;
+mod explain;
 mod files;
 mod forest;
+mod metrics;
 mod model;
 mod nodes;
 mod pools;
+mod predict;
 mod runner;
 mod tables;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::error::Error;
+use crate::util::error::Error;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -31,24 +35,32 @@ impl From<Error> for PyErr {
 
 #[pymodule(name = "_native", module = "hornbeam", gil_used = false)]
 mod native {
-    use numpy::{PyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::boost::{PyRun, advance, boosted, boosted_from_sums, measure, shifted};
+    use super::boosting::{PyBoostRun, advance, shifted};
+    #[pymodule_export]
+    use super::explain::{
+        expected_sums, impurity_decreases, oob_impurity_decreases, oob_permutation_losses,
+        permutation_scores, predict_on_grid, proximity, shap_values, split_counts,
+    };
     #[pymodule_export]
     use super::forest::{
-        cp_table, fit_adaboost, fit_forest, has_oob_gains, held_out_losses, in_bag_counts, join,
-        means_and_spreads, oob_arrays, oob_impurity_decreases, oob_permutation_losses,
-        oob_quantile_ranks, proximity, prune, quantiles,
+        cp_table, fit_adaboost, fit_forest, held_out_losses, in_bag_counts, join,
+        means_and_spreads, oob_arrays, oob_quantile_ranks, prune, quantiles,
     };
+    #[pymodule_export]
+    use super::metrics::{decide, measure};
     #[pymodule_export]
     use super::model::PyModel;
     #[pymodule_export]
+    use super::predict::{
+        apply, predict, predict_trees, predictions_of_scores, scores_of_sums, sums,
+    };
+    #[pymodule_export]
     use super::tables::{find_copies, precisions, row_hashes, with_missing_cells};
     use crate::kernels::Cpu;
-    use crate::limits;
-    use crate::predict::Decision;
+    use crate::util::limits;
 
     #[pymodule_export]
     const MAX_CLASSES: usize = limits::MAX_CLASSES;
@@ -62,7 +74,7 @@ mod native {
     const MAX_TREES: usize = limits::MAX_TREES;
 
     #[pymodule_export]
-    const SIGN_SETS: usize = crate::forest::SIGN_SETS;
+    const SIGN_SETS: usize = crate::task::SIGN_SETS;
 
     #[pymodule_init]
     fn init(_module: &Bound<PyModule>) -> PyResult<()> {
@@ -70,23 +82,10 @@ mod native {
         Ok(())
     }
 
-    /// The class that `decision` picks for each row of `proba`.
-    #[pyfunction]
-    fn decide<'py>(
-        proba: PyReadonlyArray2<'py, f64>,
-        decision: &Bound<'py, PyAny>,
-    ) -> PyResult<Bound<'py, PyArray1<u16>>> {
-        let (py, decision) = (decision.py(), pythonize::depythonize::<Decision>(decision)?);
-        let n_classes = proba.as_array().ncols();
-        decision.validate(n_classes)?;
-        let rows = proba.as_slice()?.chunks_exact(n_classes.max(1));
-        Ok(PyArray1::from_iter(py, rows.map(|row| decision.decide(row))))
-    }
-
     /// Raises `MemoryError` unless so many more bytes could be allocated and filled.
     #[pyfunction]
     fn ensure_room(n_bytes: usize) -> PyResult<()> {
-        Ok(crate::memory::ensure_room(n_bytes)?)
+        Ok(crate::util::memory::ensure_room(n_bytes)?)
     }
 
     /// The values of `HORNBEAM_SIMD` that this machine can run.

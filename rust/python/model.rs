@@ -1,28 +1,21 @@
-//! The `Model` class: what can be asked of any fitted model.
+//! The `Model` class: a fitted model, and its facts.
 
-use std::ops::Range;
-
-use numpy::{Element, PyArray1};
+use numpy::PyArray1;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::pythonize;
 
-use super::arrays::{Cells, Output, SparseRows, Vector, matrix, sparse_rows};
+use super::arrays::{CsrArrays, Vector, csr_arrays};
 use super::files::PyFile;
-use super::nodes::Nodes;
-use super::runner::{run, run_sized};
-use crate::boost::Booster;
-use crate::data::Table;
-use crate::error::Result;
-use crate::forest::Forest;
-use crate::format::{self, Contents, Model};
-use crate::inspect::{self, Axis};
-use crate::model::Trees;
-use crate::parallel::Control;
-
-/// The effort of work that is worth threads and Ctrl-C even on one row.
-pub const SLOW: usize = usize::MAX;
+use super::nodes::{NodeColumns, leaf_value_rows};
+use crate::format;
+use crate::format::Contents;
+use crate::learner::boosting::Booster;
+use crate::learner::cart::ForestKind;
+use crate::learner::forest::Forest;
+use crate::learner::model::Model;
+use crate::tree::Member;
 
 /// A fitted model. It never changes, so threads can share it.
 #[pyclass(frozen, name = "Model", module = "hornbeam._native")]
@@ -41,126 +34,119 @@ impl PyModel {
         Ok(py.detach(|| format::write(PyFile(file), &self.0, metadata, compact))?)
     }
 
+    /// The name of the algorithm that fitted it.
+    #[getter]
+    fn learner(&self) -> &'static str {
+        match &self.0 {
+            Model::Forest(forest) => match forest.settings().kind {
+                ForestKind::Tree => "tree",
+                ForestKind::Bagging(_) => "bagging",
+                ForestKind::Adaboost => "adaboost",
+            },
+            Model::Booster(_) => "gradient_boosting",
+        }
+    }
+
     #[getter]
     fn n_trees(&self) -> usize {
-        self.0.trees().members().len()
+        self.0.ensemble().members().len()
+    }
+
+    #[getter]
+    fn trees_per_round(&self) -> usize {
+        self.0.ensemble().layout().trees_per_round
     }
 
     #[getter]
     fn has_splits(&self) -> bool {
-        self.0.trees().members().iter().any(|member| member.tree.n_leaves() > 1)
+        self.0.ensemble().members().iter().any(|member| member.tree.n_leaves() > 1)
     }
 
     #[getter]
-    fn width(&self) -> usize {
-        self.0.trees().width()
+    fn n_outputs(&self) -> usize {
+        self.0.ensemble().n_outputs()
+    }
+
+    #[getter]
+    fn n_predictions(&self) -> usize {
+        self.0.ensemble().transform().n_predictions()
     }
 
     #[getter]
     fn kinds<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize(py, self.0.trees().kinds())?)
+        Ok(pythonize(py, self.0.ensemble().kinds())?)
     }
 
     #[getter]
-    fn settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(match &self.0 {
-            Model::Forest(forest) => pythonize(py, forest.settings())?,
-            Model::Booster(booster) => pythonize(py, booster.head())?,
-        })
+    fn voting<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.ensemble().voting())?)
     }
 
     #[getter]
-    fn says(&self) -> Vec<f64> {
-        self.0.trees().members().iter().map(|member| member.say).collect()
+    fn transform<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.0.ensemble().transform())?)
     }
 
-    fn member(&self, index: usize, output: usize) -> PyResult<Self> {
-        let member = match &self.0 {
-            Model::Forest(forest) => forest.member(index),
-            Model::Booster(booster) => Forest::of_steps(booster.trees(), index, output),
-        };
-        member.map(Self::from).ok_or_else(|| PyIndexError::new_err(index))
+    #[getter]
+    fn decision<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.0.decision())?)
+    }
+
+    #[getter]
+    fn member_decision<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.0.member_decision())?)
+    }
+
+    #[getter]
+    fn forest_settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.forest()?.settings())?)
+    }
+
+    #[getter]
+    fn has_oob_gains(&self) -> bool {
+        matches!(&self.0, Model::Forest(forest) if !forest.oob_gains().is_empty())
+    }
+
+    #[getter]
+    fn tree_weights(&self) -> Vec<f64> {
+        self.0.ensemble().members().iter().map(|member| member.weight).collect()
     }
 
     #[getter]
     fn leaf_counts<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
-        let members = self.0.trees().members().iter();
+        let members = self.0.ensemble().members().iter();
         PyArray1::from_iter(py, members.map(|member| member.tree.n_leaves() as i64))
     }
 
     #[getter]
     fn used_features<'py>(&self, py: Python<'py>) -> Vector<'py, u32> {
-        PyArray1::from_slice(py, self.0.trees().used_features())
+        PyArray1::from_slice(py, self.0.ensemble().used_features())
     }
 
-    /// Of the trees from `start` up to `stop`.
+    fn member(&self, index: usize, output: usize) -> PyResult<Self> {
+        Ok(self.0.member(index, output)?.into())
+    }
+
+    /// The nodes of the trees from `start` up to `stop`.
     fn nodes<'py>(
         &self,
         py: Python<'py>,
         start: usize,
         stop: usize,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let trees = self.0.trees();
-        let members =
-            trees.members().get(start..stop).ok_or_else(|| PyIndexError::new_err(stop))?;
-        py.detach(|| Nodes::new(trees, members))?.into_dict(py)
+        let members = self.members(start, stop)?;
+        py.detach(|| NodeColumns::new(&self.0, members))?.into_dict(py)
     }
 
-    fn sums<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
-        query.answer(py, self.0.trees(), Trees::sums, (self.width(), 1))
-    }
-
-    fn sums_on_grid<'py>(
+    /// The same nodes × outputs: what each leaf adds to the sums, and nothing for a split.
+    fn leaf_values<'py>(
         &self,
         py: Python<'py>,
-        query: Query,
-        axes: Vec<Axis>,
-    ) -> Output<'py, f64> {
-        let sums = |trees: &_, table: &Table, range, control: &_| {
-            inspect::sums_on_grid(trees, (table, &axes), range, control)
-        };
-        query.answer(py, self.0.trees(), sums, (self.width(), SLOW))
-    }
-
-    fn predict_trees<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
-        query.answer(py, self.0.trees(), Trees::predict_trees, (query.trees().len(), 4))
-    }
-
-    fn apply<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, i64> {
-        query.answer(py, self.0.trees(), Trees::apply, (query.trees().len(), 4))
-    }
-
-    fn shap_values<'py>(&self, py: Python<'py>, query: Query) -> Output<'py, f64> {
-        let trees = self.0.trees();
-        query.answer(
-            py,
-            trees,
-            inspect::shap_values,
-            (trees.used_features().len() * trees.width(), SLOW),
-        )
-    }
-
-    fn expected_sums(&self, py: Python) -> PyResult<Vec<f64>> {
-        Ok(py.detach(|| inspect::expected_sums(self.0.trees()))?)
-    }
-
-    fn impurity_decreases<'py>(
-        &self,
-        py: Python<'py>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<SparseRows<'py>> {
-        let gains =
-            run(py, n_jobs, |control| inspect::impurity_decreases(self.0.trees(), control))?;
-        Ok(sparse_rows(py, gains))
-    }
-
-    fn split_counts<'py>(
-        &self,
-        py: Python<'py>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<SparseRows<'py>> {
-        let counts = run(py, n_jobs, |control| inspect::split_counts(self.0.trees(), control))?;
-        Ok(sparse_rows(py, counts))
+        start: usize,
+        stop: usize,
+    ) -> PyResult<CsrArrays<'py>> {
+        let members = self.members(start, stop)?;
+        Ok(csr_arrays(py, py.detach(|| leaf_value_rows(self.0.ensemble(), members))?))
     }
 }
 
@@ -178,34 +164,14 @@ impl PyModel {
             Model::Forest(_) => Err(PyTypeError::new_err("this model is not a booster")),
         }
     }
+
+    fn members(&self, start: usize, stop: usize) -> PyResult<&[std::sync::Arc<Member>]> {
+        self.0.ensemble().members().get(start..stop).ok_or_else(|| PyIndexError::new_err(stop))
+    }
 }
 
 impl From<Forest> for PyModel {
     fn from(forest: Forest) -> Self {
         Self(Model::Forest(forest))
-    }
-}
-
-/// Rows to predict, the first tree to use, the tree to stop before, and `n_jobs`.
-#[derive(FromPyObject)]
-pub struct Query<'py>(Cells<'py>, usize, usize, Option<isize>);
-
-impl Query<'_> {
-    fn trees(&self) -> Range<usize> {
-        self.1..self.2
-    }
-
-    /// A matrix `width` wide. A row takes about `effort` times as long as its prediction.
-    pub fn answer<'py, T: Element>(
-        &self,
-        py: Python<'py>,
-        trees: &Trees,
-        predict: impl FnOnce(&Trees, &Table, Range<usize>, &Control) -> Result<Vec<T>> + Send,
-        (width, effort): (usize, usize),
-    ) -> Output<'py, T> {
-        let (table, range) = (self.0.table(trees.kinds())?, self.trees());
-        let cost = trees.cost(table.n_rows(), range.len()).max(1).saturating_mul(effort);
-        let values = run_sized(py, self.3, cost, |control| predict(trees, &table, range, control))?;
-        matrix(py, values, width)
     }
 }

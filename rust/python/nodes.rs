@@ -6,17 +6,19 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::error::Result;
-use crate::memory::{ensure_room, try_reserve};
-use crate::model::{Member, NodeStats, Trees};
-use crate::tree::Test;
+use crate::explain::CsrMatrix;
+use crate::learner::model::Model;
+use crate::model::Ensemble;
+use crate::tree::{Member, NodeImpurities, NodeStats, SplitCondition};
+use crate::util::error::Result;
+use crate::util::memory::{ensure_room, try_reserve};
 
-/// What the columns of fixed length take for a node, with the slack of their growth.
+/// The bytes that a node takes in the columns, allowing for the spare capacity of vectors.
 const BYTES_PER_NODE: usize = 180;
 
-/// The nodes of one tree after another; see `Nodes` in `_nodes.py`.
+/// The nodes of one tree after another; see `Nodes` in `_fitted/nodes.py`.
 #[derive(Default)]
-pub struct Nodes {
+pub struct NodeColumns {
     left: Vec<i64>,
     feature: Vec<i64>,
     depth: Vec<u32>,
@@ -33,31 +35,36 @@ pub struct Nodes {
     gain: Vec<f64>,
 }
 
-impl Nodes {
-    pub fn new(trees: &Trees, members: &[Arc<Member>]) -> Result<Self> {
+impl NodeColumns {
+    pub fn new(model: &Model, members: &[Arc<Member>]) -> Result<Self> {
         let n_nodes: usize = members.iter().map(|member| member.tree.nodes().len()).sum();
         ensure_room(n_nodes * BYTES_PER_NODE)?;
         let mut nodes = Self { level_starts: vec![0], value_starts: vec![0], ..Self::default() };
         for member in members {
-            nodes.add_tests(member)?;
-            nodes.add_stats(NodeStats::new(trees, member)?)?;
+            nodes.add_conditions(member)?;
+            let stats = NodeStats::new(member)?;
+            let NodeImpurities { impurity, gain } = model.impurities(member, &stats);
+            nodes.impurity.extend(impurity);
+            nodes.gain.extend(gain);
+            nodes.add_stats(stats)?;
         }
         Ok(nodes)
     }
 
-    fn add_tests(&mut self, Member { tree, .. }: &Member) -> Result<()> {
+    fn add_conditions(&mut self, Member { tree, .. }: &Member) -> Result<()> {
         for &node in tree.nodes() {
-            let (threshold, missing_goes_right) = match (!node.is_leaf()).then(|| tree.test(node)) {
-                None => (f64::NAN, false),
-                Some(Test::Threshold { threshold, missing_goes_right }) => {
-                    (threshold, missing_goes_right)
-                }
-                Some(Test::Levels(keys)) => {
-                    try_reserve(&mut self.levels, keys.len())?;
-                    self.levels.extend(keys.iter().filter_map(|key| key.checked_sub(1)));
-                    (f64::NAN, keys.first() == Some(&0))
-                }
-            };
+            let (threshold, missing_goes_right) =
+                match (!node.is_leaf()).then(|| tree.condition(node)) {
+                    None => (f64::NAN, false),
+                    Some(SplitCondition::Threshold { threshold, missing_goes_right }) => {
+                        (threshold, missing_goes_right)
+                    }
+                    Some(SplitCondition::Levels(keys)) => {
+                        try_reserve(&mut self.levels, keys.len())?;
+                        self.levels.extend(keys.iter().filter_map(|key| key.checked_sub(1)));
+                        (f64::NAN, keys.first() == Some(&0))
+                    }
+                };
             self.left.push(if node.is_leaf() { -1 } else { node.left().into() });
             self.feature.push(if node.is_leaf() { -1 } else { node.feature() as i64 });
             self.threshold.push(threshold);
@@ -78,8 +85,7 @@ impl Nodes {
         }
         self.count.extend(stats.count);
         self.weight.extend(stats.weight);
-        self.impurity.extend(stats.impurity);
-        self.gain.extend(stats.gain);
+
         Ok(())
     }
 
@@ -94,4 +100,21 @@ impl Nodes {
         add!(count, weight, value_starts, outputs, values, impurity, gain);
         Ok(columns)
     }
+}
+
+/// Nodes × outputs: what each leaf adds to the ensemble's sums. A split's row is empty.
+pub fn leaf_value_rows(ensemble: &Ensemble, members: &[Arc<Member>]) -> Result<CsrMatrix> {
+    let (mut rows, mut zeros) = (CsrMatrix::default(), vec![0.0; ensemble.n_outputs()]);
+    for member in members {
+        for node in member.tree.nodes() {
+            if node.is_leaf() {
+                let entries =
+                    member.leaf_entries(node.leaf_number(), ensemble.voting(), &mut zeros);
+                rows.push_row(entries.map(|(output, value)| (output.into(), value)))?;
+            } else {
+                rows.push_row(std::iter::empty())?;
+            }
+        }
+    }
+    Ok(rows)
 }

@@ -7,10 +7,11 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result};
-use crate::limits::MAX_THREADS;
+use crate::util::error::{Error, Result};
+use crate::util::limits::MAX_THREADS;
 
-/// Further calls at the same time share these, so that the threads stay in proportion to the cores.
+/// Further simultaneous calls share these pools, so that the threads do not far outnumber the
+/// cores.
 const MAX_POOLS_PER_WORKLOAD: usize = 2;
 
 /// How joblib and Dask tell a worker process its share of the machine. It is read once, at import,
@@ -22,19 +23,20 @@ pub static THREAD_LIMIT: LazyLock<Option<usize>> =
 #[derive(Clone, Copy, PartialEq)]
 pub enum Workload {
     Fit,
-    /// A fit that waits for other fits. In a shared pool it could keep those from ever starting.
+    /// One worker's part of a distributed fit. It waits for the other parts, so it gets a pool of
+    /// its own: on a shared one it could keep them from starting.
     DistributedFit,
     /// Anything that is asked of a fitted model.
     Query,
 }
 
-struct Kept {
+struct CachedPool {
     pool: Arc<ThreadPool>,
     process: u32,
     latest_workload: Workload,
 }
 
-impl Kept {
+impl CachedPool {
     fn n_calls(&self) -> usize {
         Arc::strong_count(&self.pool) - 1
     }
@@ -54,29 +56,29 @@ fn threads_for(n_jobs: Option<isize>) -> usize {
 
 /// A pool for one call, which counts as busy until the result is dropped.
 pub fn pool(n_jobs: Option<isize>, workload: Workload) -> Result<Arc<ThreadPool>> {
-    static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
+    static CACHE: Mutex<Vec<CachedPool>> = Mutex::new(Vec::new());
 
     let (threads, process) = (threads_for(n_jobs), std::process::id());
     if workload == Workload::DistributedFit {
         return start(threads);
     }
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     // A forked child inherits the pools without their threads: even dropping one could hang.
-    kept.extract_if(.., |own| own.process != process).for_each(std::mem::forget);
-    let has_size = |own: &Kept| own.pool.current_num_threads() == threads;
-    kept.retain(|own| has_size(own) || own.n_calls() > 0);
+    cache.extract_if(.., |own| own.process != process).for_each(std::mem::forget);
+    let has_size = |own: &CachedPool| own.pool.current_num_threads() == threads;
+    cache.retain(|own| has_size(own) || own.n_calls() > 0);
 
-    if let Some(idle) = kept.iter_mut().find(|own| own.n_calls() == 0 && has_size(own)) {
+    if let Some(idle) = cache.iter_mut().find(|own| own.n_calls() == 0 && has_size(own)) {
         idle.latest_workload = workload;
         return Ok(idle.pool.clone());
     }
-    let alike = || kept.iter().filter(|own| has_size(own) && own.latest_workload == workload);
-    let least_busy = alike().min_by_key(|own| own.n_calls());
-    if let Some(shared) = least_busy.filter(|_| alike().count() >= MAX_POOLS_PER_WORKLOAD) {
+    let candidates = || cache.iter().filter(|own| has_size(own) && own.latest_workload == workload);
+    let least_busy = candidates().min_by_key(|own| own.n_calls());
+    if let Some(shared) = least_busy.filter(|_| candidates().count() >= MAX_POOLS_PER_WORKLOAD) {
         return Ok(shared.pool.clone());
     }
     let pool = start(threads)?;
-    kept.push(Kept { pool: pool.clone(), process, latest_workload: workload });
+    cache.push(CachedPool { pool: pool.clone(), process, latest_workload: workload });
     Ok(pool)
 }
 

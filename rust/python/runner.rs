@@ -6,8 +6,8 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::pools::{Workload, pool};
-use crate::error::{Error, Result};
-use crate::parallel::Control;
+use crate::util::error::{Error, Result};
+use crate::util::parallel::Control;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -15,15 +15,18 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// `progress` the number of steps done. An exception from either stops the work.
 pub fn run_watched<T: Send>(
     py: Python,
-    (n_jobs, workload): (Option<isize>, Workload),
+    n_jobs: Option<isize>,
+    workload: Workload,
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    // A callback has called back in. Waiting for the pool from one of its threads could hang.
+    // The caller is a user's function that the core itself has called, so it is already on a pool.
+    // Waiting for that pool from one of its own threads could hang.
     if rayon::current_thread_index().is_some() {
         return Ok(py.detach(|| work(&Control::default()))?);
     }
-    // Python forks only while no other thread is attached, and so never under the pools' lock.
+    // The pool is taken while attached to Python. That keeps another thread from forking while this
+    // one holds the pools' lock, which the child could then never take.
     let pool = pool(n_jobs, workload)?;
     let control = &Control::default();
     let poll = |py: Python| -> PyResult<()> {
@@ -54,10 +57,11 @@ pub fn run<T: Send>(
     n_jobs: Option<isize>,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    run_watched(py, (n_jobs, Workload::Query), None, work)
+    run_watched(py, n_jobs, Workload::Query, None, work)
 }
 
-/// As [`run`], but on the calling thread if its `nanoseconds` are too few to wake a pool for.
+/// As [`run`], but work that should take fewer `nanoseconds` than waking a pool does runs on the
+/// calling thread.
 pub fn run_sized<T: Send>(
     py: Python,
     n_jobs: Option<isize>,

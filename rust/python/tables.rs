@@ -5,9 +5,10 @@ use pyo3::prelude::*;
 
 use super::arrays::{Cells, Vector, copy};
 use super::runner::run_sized;
-use crate::data::{self, FeatureKind, Precision, Table};
-use crate::error::{Result, ensure};
-use crate::parallel::Control;
+use crate::data;
+use crate::data::{FeatureKind, Precision, Table};
+use crate::util::error::{Result, ensure};
+use crate::util::parallel::Control;
 
 #[pyfunction]
 pub fn with_missing_cells(

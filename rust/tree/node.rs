@@ -4,14 +4,14 @@ use std::hint::select_unpredictable;
 
 use crate::data::Key;
 
-/// The question that an inner node asks of its feature.
+/// Which cells of its feature an inner node sends right.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Test {
+pub enum SplitCondition {
     /// Values up to the threshold go left.
     Threshold {
         /// Never NaN. It is infinite where the node only parts missing from present values.
         threshold: f64,
-        /// The way of a missing value.
+        /// Where a missing value goes.
         missing_goes_right: bool,
     },
     /// These level keys, in ascending order, go right. All others go left, the heavier side.
@@ -30,7 +30,7 @@ pub const OR_FACTORS: Cases = 2;
 const MISSING_GOES_RIGHT: u32 = 1;
 const LEVEL_MASK: u32 = 2;
 const LEVEL_LIST: u32 = 4;
-/// A mask that is too long for the operand, and lies among the lists.
+/// A mask of levels that is too long for the operand, and is stored in the tree's level lists.
 const LEVEL_BITS: u32 = LEVEL_MASK | LEVEL_LIST;
 const LEAF: u32 = 8;
 const FLAG_BITS: u32 = 4;
@@ -43,8 +43,8 @@ const LAST_MASK_BIT: u32 = 63;
 /// take any number of steps without asking whether it has arrived.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
-    /// A threshold's key, a mask of levels, the place and length of a list of levels or of their
-    /// bits, or a leaf's inverted number.
+    /// What the flags say it is: a threshold's key, a mask of levels, the start and length of a
+    /// part of the tree's level lists, or a leaf's number with its bits inverted.
     operand: u64,
     left: u32,
     feature_and_flags: u32,
@@ -52,20 +52,26 @@ pub struct Node {
 
 impl Node {
     pub(super) fn leaf(id: u32, number: u32) -> Self {
-        // As a threshold, this operand is above every key.
+        // Read as a threshold, this operand is above every key, so every row goes left: to this
+        // leaf.
         Self { operand: !u64::from(number), left: id, feature_and_flags: LEAF }
     }
 
     #[inline(always)]
-    pub(super) fn inner(feature: u32, test: &Test, left: u32, level_lists: &mut Vec<u32>) -> Self {
-        let (operand, flags) = match test {
-            Test::Threshold { threshold, missing_goes_right } => {
+    pub(super) fn inner(
+        feature: u32,
+        condition: &SplitCondition,
+        left: u32,
+        level_lists: &mut Vec<u32>,
+    ) -> Self {
+        let (operand, flags) = match condition {
+            SplitCondition::Threshold { threshold, missing_goes_right } => {
                 (Key::of_number(*threshold).0, u32::from(*missing_goes_right) * MISSING_GOES_RIGHT)
             }
-            Test::Levels(levels) if levels.iter().all(|&level| level < LAST_MASK_BIT) => {
+            SplitCondition::Levels(levels) if levels.iter().all(|&level| level < LAST_MASK_BIT) => {
                 (levels.iter().fold(0, |mask, level| mask | 1 << level), LEVEL_MASK)
             }
-            Test::Levels(levels) => {
+            SplitCondition::Levels(levels) => {
                 let (start, n_words) =
                     (level_lists.len(), *levels.last().unwrap_or(&0) as usize / 32 + 1);
                 let flags = if n_words <= MAX_WORDS_PER_LEVEL * levels.len() {
@@ -96,7 +102,7 @@ impl Node {
         !self.operand as usize
     }
 
-    /// The feature that the node tests; 0 for a leaf.
+    /// The feature that the node reads; 0 for a leaf.
     #[inline]
     pub fn feature(self) -> usize {
         (self.feature_and_flags >> FLAG_BITS) as usize
@@ -145,17 +151,22 @@ impl Node {
         }
     }
 
-    pub(super) fn test(self, level_lists: &[u32]) -> Test {
+    pub(super) fn condition(self, level_lists: &[u32]) -> SplitCondition {
         if self.has(LEVEL_LIST) && self.has(LEVEL_MASK) {
             let levels = 0..32 * self.level_list(level_lists).len() as u32;
-            Test::Levels(levels.filter(|&level| self.lists(level, level_lists)).collect())
+            SplitCondition::Levels(levels.filter(|&level| self.lists(level, level_lists)).collect())
         } else if self.has(LEVEL_LIST) {
-            Test::Levels(self.level_list(level_lists).to_vec())
+            SplitCondition::Levels(self.level_list(level_lists).to_vec())
         } else if self.has(LEVEL_MASK) {
-            Test::Levels((0..LAST_MASK_BIT).filter(|bit| self.operand >> bit & 1 == 1).collect())
+            SplitCondition::Levels(
+                (0..LAST_MASK_BIT).filter(|bit| self.operand >> bit & 1 == 1).collect(),
+            )
         } else {
             let threshold = Key(self.operand).number();
-            Test::Threshold { threshold, missing_goes_right: self.has(MISSING_GOES_RIGHT) }
+            SplitCondition::Threshold {
+                threshold,
+                missing_goes_right: self.has(MISSING_GOES_RIGHT),
+            }
         }
     }
 
@@ -196,9 +207,9 @@ mod tests {
         for (threshold, missing_goes_right) in
             EDGES.into_iter().flat_map(|t| [(t, false), (t, true)])
         {
-            let test = Test::Threshold { threshold, missing_goes_right };
-            let node = Node::inner(5, &test, 1, &mut Vec::new());
-            assert_eq!((node.test(&[]), node.feature()), (test, 5));
+            let condition = SplitCondition::Threshold { threshold, missing_goes_right };
+            let node = Node::inner(5, &condition, 1, &mut Vec::new());
+            assert_eq!((node.condition(&[]), node.feature()), (condition, 5));
             assert_eq!(node.sends_right::<OR_FACTORS>(Key::MISSING, &[]), missing_goes_right);
             for value in EDGES {
                 assert_eq!(
@@ -213,11 +224,11 @@ mod tests {
     fn only_listed_levels_go_right() {
         for levels in [vec![0, 5, 62], vec![63], vec![2, 64, 199], vec![290]] {
             let mut lists = vec![7];
-            let node = Node::inner(0, &Test::Levels(levels.clone()), 1, &mut lists);
+            let node = Node::inner(0, &SplitCondition::Levels(levels.clone()), 1, &mut lists);
             let right =
                 (0..300).filter(|&key| node.sends_right::<OR_FACTORS>(Key(key.into()), &lists));
             assert_eq!(right.collect::<Vec<u32>>(), levels);
-            assert_eq!(node.test(&lists), Test::Levels(levels));
+            assert_eq!(node.condition(&lists), SplitCondition::Levels(levels));
         }
     }
 }

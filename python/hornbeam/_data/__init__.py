@@ -1,1 +1,1 @@
-"""The input layer that every model shares: tables, labels, weights and groups."""
+"""From the tables and columns that users pass to the numbers that the core reads."""

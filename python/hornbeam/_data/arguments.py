@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from hornbeam import _checks
+from hornbeam._core import checks
+from hornbeam._core.messages import count_of, listing, warn
+from hornbeam._core.types import Array, Floats
 from hornbeam._data.empty_rows import find_empty_rows, padded_labels, padded_values
 from hornbeam._data.frames import as_series
 from hornbeam._data.headers import find_labels, misreading
 from hornbeam._data.labels import Values, as_numbers
 from hornbeam._data.table import Table, as_table, labels_of
-from hornbeam._messages import count_of, listing, warn
-from hornbeam._types import Array, Floats
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def read_weights(
 ) -> Floats:
     if sample_weight is None:
         return np.broadcast_to(1.0, len(table)) if is_empty is None else 1.0 - is_empty
-    if _checks.is_number(sample_weight):
+    if checks.is_number(sample_weight):
         sample_weight = np.full(len(table), sample_weight)
     weights = as_numbers(name, padded_values(read_values(table, name, sample_weight), is_empty))
     if is_empty is not None:

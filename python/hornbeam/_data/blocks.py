@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.types import Array, Cells, Floats
 from hornbeam._data.cells import with_columns
 from hornbeam._data.remedies import ColumnError, raise_together
 from hornbeam._data.sparse import Sparse
 from hornbeam._data.table import Table, as_native, column_at, is_numeric
-from hornbeam._types import Array, Cells, Floats
 
 type Convert = Callable[[int, pd.Series[Any]], Floats]
 
@@ -36,17 +36,16 @@ def cells_of(
             errors.append(error)
             return np.zeros(len(column))
 
-    cells: Cells
     is_whole = len(positions) == table.shape[1]
     if isinstance(table, Sparse):
-        cells = [table if is_whole else Sparse(table.csc[:, positions])], None
+        cells = Cells([table if is_whole else Sparse(table.csc[:, positions])])
         if special:
             columns = {f: converted(f, column_at(table, positions[f])) for f in sorted(special)}
             cells = with_columns(cells, columns)
     elif isinstance(table, pd.DataFrame):
         cells = _cells_of_frame(table, positions, special, converted, needs_converting)
     elif is_numeric(table.dtype) and not special and not needs_converting(table):
-        cells = [as_native(table if is_whole else table[:, positions])], None
+        cells = Cells([as_native(table if is_whole else table[:, positions])])
     else:
         dtype = object if table.dtype.kind in "OSUT" else table.dtype.newbyteorder("=")
         frame = pd.DataFrame(table.astype(dtype, copy=False), dtype=dtype, copy=False)
@@ -85,4 +84,4 @@ def _cells_of_frame(
                 values = convert(feature, column)
             matrices.append(as_native(values[:, np.newaxis]))
             order.append(feature)
-    return matrices, order
+    return Cells(matrices, order)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csc_array, hstack
 
 from hornbeam import _native
+from hornbeam._core.types import Array, Cells, Floats, Rows
 from hornbeam._data.sparse import Sparse
-from hornbeam._types import Array, Cells, Floats
 
 
 def features_of(cells: Cells) -> list[int]:
@@ -20,8 +20,8 @@ class Columns:
     """Each feature's values. They are views, unless the matrix is sparse."""
 
     def __init__(self, cells: Cells) -> None:
-        self._matrices, self._places = cells[0], _places(cells)
-        self._ends = np.cumsum([matrix.shape[1] for matrix in cells[0]])
+        self._matrices, self._places = cells.matrices, _places(cells)
+        self._ends = np.cumsum([matrix.shape[1] for matrix in cells.matrices])
 
     def __len__(self) -> int:
         return len(self._places)
@@ -38,20 +38,20 @@ class Columns:
 
 def _places(cells: Cells) -> Array:
     """Each feature's column, counting through all matrices. Of two for one feature, the later."""
-    if cells[1] is None:
-        return np.arange(sum(matrix.shape[1] for matrix in cells[0]))
-    places = np.zeros(max(cells[1]) + 1, dtype=int)
-    np.maximum.at(places, cells[1], np.arange(len(cells[1])))
+    if cells.features is None:
+        return np.arange(sum(matrix.shape[1] for matrix in cells.matrices))
+    places = np.zeros(max(cells.features) + 1, dtype=int)
+    np.maximum.at(places, cells.features, np.arange(len(cells.features)))
     return places
 
 
 def is_sparse(cells: Cells) -> bool:
-    return isinstance(cells[0][0], Sparse)
+    return isinstance(cells.matrices[0], Sparse)
 
 
 def as_csc(cells: Cells) -> csc_array:
     """A sparse copy of all features, in order."""
-    blocks = [m.csc if isinstance(m, Sparse) else csc_array(m, dtype=float) for m in cells[0]]
+    blocks = [m.csc if isinstance(m, Sparse) else csc_array(m, dtype=float) for m in cells.matrices]
     return csc_array(hstack(blocks, format="csc")[:, _places(cells)])
 
 
@@ -68,14 +68,18 @@ def as_matrix(cells: Cells) -> Floats:
 
 
 def n_rows_of(cells: Cells) -> int:
-    return len(cells[0][0])
+    return len(cells.matrices[0])
 
 
 def take_rows(cells: Cells, rows: Array | slice) -> Cells:
-    return [matrix[rows] for matrix in cells[0]], cells[1]
+    return Cells([matrix[rows] for matrix in cells.matrices], cells.features)
+
+
+def part_of(rows: Rows, part: slice) -> Rows:
+    return Rows(take_rows(rows.cells, part), None if rows.offsets is None else rows.offsets[part])
 
 
 def with_columns(cells: Cells, columns: Mapping[int, Array]) -> Cells:
     """The same cells with some features' values replaced. Nothing is copied."""
     added = [values[:, np.newaxis] for values in columns.values()]
-    return cells[0] + added, features_of(cells) + list(columns)
+    return Cells(cells.matrices + added, features_of(cells) + list(columns))

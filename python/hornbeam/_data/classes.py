@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.messages import listing
+from hornbeam._core.types import Array
 from hornbeam._data.labels import class_indices
-from hornbeam._messages import listing
-from hornbeam._types import Array
 
 POSITIVE = (
     "Of two classes, the one that `monotonic_cst`, SHAP values, partial dependence, metrics such "

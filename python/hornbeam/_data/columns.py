@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.types import Array, Floats
 from hornbeam._data import remedies, values
 from hornbeam._data.encoding import Encoding, marks_missing_level
 from hornbeam._data.inference import kind_of_text
 from hornbeam._data.spellings import doubtful_spellings, group_spellings, merged_spellings
 from hornbeam._data.text import are_gaps, tidied
 from hornbeam._data.values import LARGEST_EXACT_INTEGER, Level, as_level
-from hornbeam._types import Array, Floats
 
 EMPTY = Encoding("number", was_empty=True)
 

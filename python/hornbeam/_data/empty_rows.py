@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.types import Array
 from hornbeam._data.labels import Values
 from hornbeam._data.sparse import Sparse
 from hornbeam._data.table import Table
-from hornbeam._types import Array
 
 
 def find_empty_rows(table: Table, y: Values) -> Array | None:

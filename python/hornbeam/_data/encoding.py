@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.messages import listing, warn
+from hornbeam._core.types import Floats
 from hornbeam._data import remedies, values
 from hornbeam._data.spellings import doubtful_spellings, group_spellings, spelling_key
 from hornbeam._data.text import PANDAS_GAPS, are_gaps, is_gap_mark, tidied, to_numbers
 from hornbeam._data.values import Kind, Level, as_level
-from hornbeam._messages import listing, warn
-from hornbeam._types import Floats
 
 
 class NewLevelWarning(UserWarning):

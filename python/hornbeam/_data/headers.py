@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam._checks import is_integer
+from hornbeam._core.checks import is_integer
+from hornbeam._core.messages import listing
 from hornbeam._data.spellings import group_spellings, spelling_key
-from hornbeam._messages import listing
 
 _SEPARATORS = ";\t|,"
 

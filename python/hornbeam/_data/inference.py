@@ -11,9 +11,9 @@ from typing import Literal
 
 import numpy as np
 
+from hornbeam._core.types import Array
 from hornbeam._data import remedies
 from hornbeam._data.text import MONTH, are_gaps, tidied, to_dates, to_durations, to_numbers
-from hornbeam._types import Array
 
 type TextKind = Literal["number", "date", "duration", "factor"]
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hornbeam._checks import is_number
+from hornbeam._core.checks import is_number
+from hornbeam._core.messages import count_of, listing
+from hornbeam._core.types import Array, Floats
 from hornbeam._data.spellings import doubtful_spellings, group_spellings, merged_spellings
 from hornbeam._data.text import are_gaps, is_gap_mark, tidied, to_numbers
-from hornbeam._messages import count_of, listing
 from hornbeam._native import MAX_CLASSES
-from hornbeam._types import Array, Floats
 
 type Values = pd.Series[Any] | Array
 """A column. Only one of numbers may be a bare array."""

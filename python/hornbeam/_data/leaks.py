@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.messages import warn
 from hornbeam._data.labels import Values
 from hornbeam._data.schema import Schema
 from hornbeam._data.sparse import Sparse
 from hornbeam._data.table import Table, column_at
-from hornbeam._messages import warn
 
 # In fewer rows, a column can equal the target by chance.
 _FEWEST_ROWS = 10

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hornbeam import _native
+from hornbeam._core.messages import listing, warn
+from hornbeam._core.types import Array, Cells
 from hornbeam._data.blocks import cells_of
 from hornbeam._data.encoding import NewLevelWarning
 from hornbeam._data.schema import Schema
 from hornbeam._data.table import Table
-from hornbeam._messages import listing, warn
-from hornbeam._types import Array, Cells
 
 
 def features_with_gaps(cells: Cells, schema: Schema, n_jobs: int | None) -> list[int]:

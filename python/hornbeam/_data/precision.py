@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam import _native
+from hornbeam._core.types import Array, Cells, Floats
 from hornbeam._data.cells import is_sparse
-from hornbeam._types import Array, Cells, Floats
 
 
 class Precision(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.messages import listing
+from hornbeam._core.types import Array
 from hornbeam._data.text import CLEAR_DATE, to_numbers
-from hornbeam._messages import listing
-from hornbeam._types import Array
 
 
 class ColumnError(ValueError):

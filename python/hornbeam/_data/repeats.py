@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hornbeam import _native
+from hornbeam._core.types import Array, Cells, Floats
 from hornbeam._data.cells import Columns, n_rows_of, take_rows
-from hornbeam._types import Array, Cells, Floats
 
 # A table of counts is expanded to about this many rows at most, or this many times its own.
 _MOST_CASES, _MOST_CASES_PER_ROW = 50_000, 4

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.messages import count_of, listing, warn
+from hornbeam._core.types import Cells, FeatureKind, Floats
 from hornbeam._data.blocks import cells_of
 from hornbeam._data.cells import Columns, features_of, with_columns
 from hornbeam._data.columns import EMPTY, learn
@@ -25,8 +27,6 @@ from hornbeam._data.headers import (
 from hornbeam._data.labels import as_numbers
 from hornbeam._data.precision import Precision, rounded, survey
 from hornbeam._data.table import Table, column_at, has_long_integers, labels_of
-from hornbeam._messages import count_of, listing, warn
-from hornbeam._types import Cells, FeatureKind, Floats
 
 
 @dataclass(frozen=True)
@@ -237,7 +237,7 @@ def _feature_columns(table: Table, features: Any, taken: set[int]) -> list[int]:
 
 
 def _empty_features(cells: Cells) -> list[int]:
-    first_row = np.concatenate([matrix[0] for matrix in cells[0]])
+    first_row = np.concatenate([matrix[0] for matrix in cells.matrices])
     if not len(suspects := np.array(features_of(cells))[np.isnan(first_row)]):
         return []
     columns = Columns(cells)

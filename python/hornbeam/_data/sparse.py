@@ -1,15 +1,13 @@
 """A SciPy sparse matrix in the form that the core reads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
+from hornbeam._core.types import Floats
 from hornbeam._data.values import LARGEST_EXACT_INTEGER, refuse_merged_integers
-from hornbeam._types import Array, Floats
 
 
 class Sparse:
@@ -36,21 +34,6 @@ class Sparse:
 
     def __getitem__(self, rows: Any) -> Sparse:
         return Sparse(self.csc[rows])
-
-    @contextmanager
-    def moved(self, positions: list[int], order: Array) -> Iterator[None]:
-        """Within the block, these columns have their rows in this order. No other is touched."""
-        new_rows = np.argsort(order)
-        parts = [slice(self.starts[position], self.starts[position + 1]) for position in positions]
-        kept = [(part, self.rows[part].copy(), self.values[part].copy()) for part in parts]
-        for part, rows, values in kept:
-            ranks = np.argsort(new_rows[rows])
-            self.rows[part], self.values[part] = new_rows[rows][ranks], values[ranks]
-        try:
-            yield
-        finally:
-            for part, rows, values in reversed(kept):
-                self.rows[part], self.values[part] = rows, values
 
     def column(self, position: int) -> Floats:
         entries = slice(self.starts[position], self.starts[position + 1])

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from hornbeam._core.messages import listing
+from hornbeam._core.types import Array
 from hornbeam._data.frames import as_pandas
 from hornbeam._data.sparse import Sparse
 from hornbeam._data.values import LARGEST_EXACT_INTEGER
-from hornbeam._messages import listing
 from hornbeam._native import MAX_COLUMNS
-from hornbeam._types import Array
 
 type Table = pd.DataFrame | Array | Sparse
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from hornbeam._core.types import Array, Floats
 from hornbeam._data import remedies
 from hornbeam._data.text import tidied, to_dates, to_durations, to_numbers
-from hornbeam._types import Array, Floats
 
 type Kind = Literal["number", "date", "duration", "ordered", "factor"]
 type Level = str | int | float

@@ -8,30 +8,31 @@ import io
 from dataclasses import replace
 from functools import partial
 
-from hornbeam import _checks, _cluster
-from hornbeam._boosting.base import NO_SPLIT_REMEDY, GradientBoosting
-from hornbeam._boosting.peers import Peers
-from hornbeam._data.training import TrainingSet
+from hornbeam._core import checks, cluster
+from hornbeam._core.extras import require
 from hornbeam._ensemble import warn_if_constant
-from hornbeam._extras import require
-from hornbeam._fitted import Fitted
+from hornbeam._fitted.fitted import Fitted
+from hornbeam._tasks.training import TrainingSet
+from hornbeam.boosting._distributed import Worker
+from hornbeam.boosting._estimator import NO_SPLIT_REMEDY, Booster
+from hornbeam.boosting._settings import FitRows
 from hornbeam.dask._exchange import Server, connect
-from hornbeam.dask._parts import Parts, Piece, like
+from hornbeam.dask._parts import Partition, Parts, like
 
 
-def fit(model: GradientBoosting, parts: Parts) -> Fitted:
+def fit(model: Booster, parts: Parts) -> Fitted:
     if model.cv is not None or model.max_bins is None:
         raise ValueError(
             "On a Dask table, boosting needs max_bins and takes no cv; "
             "set n_estimators='auto' or n_iter_no_change."
         )
     if not (
-        _checks.is_integer(model.min_samples_leaf) and _checks.is_integer(model.min_samples_split)
+        checks.is_integer(model.min_samples_leaf) and checks.is_integer(model.min_samples_split)
     ):
         raise ValueError("On a Dask table, min_samples_leaf and min_samples_split must be counts.")
     model._refuse_idle_settings(has_validation=False, has_groups=False)
     client, sample, holdings = parts.client, parts.sample(), parts.by_worker()
-    own = model._copy(random_state=_checks.seed(model.random_state), progress=False)
+    own = model._copy(random_state=checks.seed(model.random_state), progress=False)
 
     (shared,) = client.scatter([sample], broadcast=True, hash=False)
     server, futures = Server(client, len(holdings)), []
@@ -39,8 +40,8 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
         for rank, (worker, pieces) in enumerate(holdings.items()):
             task = (_work, own, pieces, shared, server.address(rank))
             futures.append(client.submit(*task, workers=[worker], pure=False))
-        traffic = server.serve(partial(_cluster.check, client, futures, holdings))
-        fitted = Fitted.read(io.BytesIO(_cluster.gather(client, futures, holdings)[0]))[0]
+        traffic = server.serve(partial(cluster.check, client, futures, holdings))
+        fitted = Fitted.read(io.BytesIO(cluster.gather(client, futures, holdings)[0]))[0]
     except BaseException:
         client.cancel(futures)
         server.call_off()
@@ -55,12 +56,12 @@ def fit(model: GradientBoosting, parts: Parts) -> Fitted:
 
 
 def _work(
-    model: GradientBoosting, pieces: list[Piece], sample: TrainingSet, address: tuple[int, str, str]
+    model: Booster, pieces: list[Partition], sample: TrainingSet, address: tuple[int, str, str]
 ) -> bytes:
     # This task waits for others. If it kept its worker's thread, two fits could block each other.
     require("distributed", "dask").secede()
     with connect(*address) as exchange:
         add, gather = partial(exchange, "add"), partial(exchange, "gather")
-        peers = Peers(add, gather, sample, _checks.n_jobs(model.n_jobs))
-        fitted = model._copy()._fit(like(sample, pieces), None, peers)._fitted
+        worker = Worker(add, gather, sample, checks.n_jobs(model.n_jobs))
+        fitted = model._copy()._fit(FitRows(like(sample, pieces), worker=worker))._fitted
     return replace(fitted, dropped=[], row_records={}).to_bytes() if address[0] == 0 else b""

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hornbeam._bagged import Bagged
-from hornbeam._boosting.base import GradientBoosting
-from hornbeam._cluster import gather
-from hornbeam._extras import require
-from hornbeam._model import Model
+from hornbeam._base.model import Model
+from hornbeam._core.cluster import gather
+from hornbeam._core.extras import require
+from hornbeam._tasks.classification import as_classification
+from hornbeam.boosting._estimator import Booster
 from hornbeam.dask import _boosting, _forests
 from hornbeam.dask._parts import Parts
+from hornbeam.forest._bagged import Bagged
 
 
 def fit[M: Model](model: M, X: Any, y: Any, client: Any = None, *, sample_weight: Any = None) -> M:
@@ -25,7 +26,7 @@ def fit[M: Model](model: M, X: Any, y: Any, client: Any = None, *, sample_weight
     copy: Any = clone(model)
     if require("dask", "dask").is_dask_collection(X):
         parts = Parts(client, copy, X, y, sample_weight)
-        if isinstance(copy, GradientBoosting):
+        if isinstance(copy, Booster):
             copy._state = _boosting.fit(copy, parts)
             return copy  # type: ignore[return-value]
         if (n_shares := parts.n_shares_needed()) > 1:
@@ -49,15 +50,15 @@ def _fit_alone(model: Any, data: tuple[Any, Any, Any]) -> Any:
 
 def predict(model: Model, X: Any) -> Any:
     """Lazy predictions: a Dask series for a Dask frame, and an array for an array."""
-    classes = model._fitted.classes
-    return _mapped(model, X, "predict", np.empty(0) if classes is None else classes[:0])
+    task = model._fitted.task
+    return _mapped(model, X, "predict", task.labels_of(np.empty(0, task.encoded_dtype)))
 
 
 def predict_proba(model: Model, X: Any) -> Any:
     """Lazy probabilities: a Dask frame with a column for each class, or an array."""
-    if (classes := model._fitted.classes) is None:
+    if not (task := model._fitted.task).has_probabilities:
         raise TypeError("predict_proba needs a classifier.")
-    return _mapped(model, X, "predict_proba", np.empty((0, len(classes))))
+    return _mapped(model, X, "predict_proba", np.empty((0, task.n_outputs)))
 
 
 def _mapped(model: Model, X: Any, method: str, empty: Any) -> Any:
@@ -87,4 +88,4 @@ def _labelled(values: Any, index: Any, model: Model) -> Any:
         return pd.Series(
             values, index, dtype=object if values.dtype.kind in "OU" else None, name="prediction"
         )
-    return pd.DataFrame(values, index, model._fitted.classes)
+    return pd.DataFrame(values, index, as_classification(model._fitted.task).classes)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._cluster import SECONDS_BETWEEN_CHECKS
-from hornbeam._extras import require
-from hornbeam._types import Array
+from hornbeam._core.cluster import SECONDS_BETWEEN_CHECKS
+from hornbeam._core.extras import require
+from hornbeam._core.types import Array
 
 # While it waits for a slow worker, the client tells the others that it is still there.
 _SECONDS_BETWEEN_HEARTBEATS, _SECONDS_OF_PATIENCE = 5, 60

@@ -4,25 +4,28 @@ import math
 from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
-from hornbeam._cluster import gather
+from hornbeam._base.model import Model
+from hornbeam._core.cluster import gather
+from hornbeam._core.extras import require
+from hornbeam._core.types import Array, Floats
 from hornbeam._data.arguments import Arguments
 from hornbeam._data.columns import learn
 from hornbeam._data.headers import select
 from hornbeam._data.repeats import told_apart
 from hornbeam._data.table import column_at, labels_of, rows_at
-from hornbeam._data.training import TrainingSet, read_labelled_rows
-from hornbeam._extras import require
-from hornbeam._model import Model
-from hornbeam._types import Array, Floats
+from hornbeam._tasks.training import TrainingSet, read_labelled_rows
 
-type Piece = tuple[Any, "pd.Series[Any]", Floats]
-"""Features, labels and weights."""
+
+class Partition(NamedTuple):
+    table: Any
+    labels: pd.Series[Any]
+    weights: Floats
+
 
 _SAMPLE_ROWS = 100_000
 # A fit takes several times the memory of its table.
@@ -68,7 +71,7 @@ class Parts:
         limit = min(worker["memory_limit"] or math.inf for worker in workers)
         return max(1, math.ceil(self.n_bytes / (limit * _SHARE_OF_WORKER)))
 
-    def collect(self) -> Piece:
+    def collect(self) -> Partition:
         return joined(gather(self.client, self.pieces))
 
     def by_worker(self) -> dict[str, list[Any]]:
@@ -94,30 +97,24 @@ class Parts:
         return self._model._read(*in_key_order(joined(pieces)))
 
 
-def keys_of(piece: Piece) -> Array:
+def keys_of(piece: Partition) -> Array:
     """A random number for each row that follows from its cells, not from where it lies."""
     parts = (pd.util.hash_pandas_object(pd.DataFrame(part), index=False) for part in piece)
     keys = reduce(lambda mixed, own: pd.util.hash_array(mixed ^ own), map(np.asarray, parts))
     return told_apart(keys, _COPIES_TOGETHER)
 
 
-def in_key_order(piece: Piece) -> Piece:
+def in_key_order(piece: Partition) -> Partition:
     return take(piece, np.argsort(keys_of(piece), kind="stable"))
 
 
-def like(sample: TrainingSet, pieces: list[Piece]) -> TrainingSet:
+def like(sample: TrainingSet, pieces: list[Partition]) -> TrainingSet:
     """The pieces' rows, encoded as the sample's are. Classes are balanced by its shares."""
-    class_weight = sample.class_weight
-    if isinstance(class_weight, str) and sample.classes is not None and sample.weights is not None:
-        factors = np.ones(len(sample.classes))
-        factors[sample.y] = sample.weights / sample.sample_weights
-        class_weight = dict(zip(pd.Series(sample.classes).tolist(), factors, strict=True))
-    elif isinstance(class_weight, str):
-        class_weight = None
-    return read_labelled_rows(*joined(pieces), sample.schema, sample.class_view, class_weight)
+    task = sample.task.with_weights_fixed(sample.sample_weights, sample.y)
+    return read_labelled_rows(*joined(pieces), sample.schema, task)
 
 
-def joined(pieces: list[Piece]) -> Piece:
+def joined(pieces: list[Partition]) -> Partition:
     tables, labels, weights = zip(*pieces, strict=True)
     if isinstance(tables[0], pd.DataFrame):
         table: Any = pd.concat(tables, ignore_index=True)
@@ -126,12 +123,12 @@ def joined(pieces: list[Piece]) -> Piece:
         table = table.astype(dict.fromkeys(was_category, "category"))
     else:
         table = np.concatenate(tables)
-    return table, pd.concat(labels, ignore_index=True), np.concatenate(weights)
+    return Partition(table, pd.concat(labels, ignore_index=True), np.concatenate(weights))
 
 
-def take(piece: Piece, rows: Array) -> Piece:
+def take(piece: Partition, rows: Array) -> Partition:
     table, labels, weights = piece
-    return (rows_at(table, rows), labels.iloc[rows], weights[rows])
+    return Partition(rows_at(table, rows), labels.iloc[rows], weights[rows])
 
 
 def _delayed(collection: Any, keeps_partitions: bool) -> list[Any]:
@@ -142,7 +139,7 @@ def _delayed(collection: Any, keeps_partitions: bool) -> list[Any]:
     return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
 
 
-def _read(model: Model, X: Any, y: Any, sample_weight: Any) -> Piece:
+def _read(model: Model, X: Any, y: Any, sample_weight: Any) -> Partition:
     given = Arguments.read(X, y, sample_weight).without_empty_rows()
     table = given.features
     if model.features is not None and isinstance(table, pd.DataFrame):
@@ -153,10 +150,10 @@ def _read(model: Model, X: Any, y: Any, sample_weight: Any) -> Piece:
         table = table.copy(deep=False)
         for position in set(range(len(labels))) - used:
             table.isetitem(position, np.zeros(len(table), dtype=bool))
-    return table, given.y_series, given.weights
+    return Partition(table, given.y_series, given.weights)
 
 
-def _size(piece: Piece) -> tuple[int, int]:
+def _size(piece: Partition) -> tuple[int, int]:
     table, _, weights = piece
     n_bytes = (
         table.memory_usage(deep=True).sum() if isinstance(table, pd.DataFrame) else table.nbytes
@@ -164,20 +161,20 @@ def _size(piece: Piece) -> tuple[int, int]:
     return int(np.count_nonzero(weights)), int(n_bytes)
 
 
-def _sample(piece: Piece, share: float, model: Model) -> Piece:
-    piece = take(piece, np.flatnonzero(piece[2])) if not piece[2].all() else piece
+def _sample(piece: Partition, share: float, model: Model) -> Partition:
+    piece = take(piece, np.flatnonzero(piece.weights)) if not piece.weights.all() else piece
     (table, labels, _), factors = piece, model.categorical_features
     wanted = [] if factors is None else factors
     declared = select("categorical_features", wanted, labels_of(table), table.shape[1])
     is_taken = keys_of(piece) / 2.0**64 < share
     for position in range(table.shape[1]):
-        is_taken |= _telling_rows(column_at(table, position), position in declared)
-    if is_classifier(model):
+        is_taken |= _first_of_each_kind(column_at(table, position), position in declared)
+    if model._task_type.is_stratified:
         is_taken |= ~labels.duplicated().to_numpy()
     return take(piece, np.flatnonzero(is_taken))
 
 
-def _telling_rows(column: pd.Series[Any], is_factor: bool) -> Array:
+def _first_of_each_kind(column: pd.Series[Any], is_factor: bool) -> Array:
     """A mask of the first row of each level, or else of each way to be missing."""
     is_missing = column.isna().to_numpy()
     if column.dtype.kind in "biufmM" and not is_factor:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam import _checks
-from hornbeam._pruning import typical_cps
-from hornbeam._types import Array
+from hornbeam._core import checks
+from hornbeam._core.types import Array
 from hornbeam.plot._style import (
     COLOURS,
     GREY,
@@ -23,6 +22,7 @@ from hornbeam.plot._style import (
     texts,
 )
 from hornbeam.selection import Spread, Tuning
+from hornbeam.tree._pruning import typical_cps
 
 _MOST_CLASSES = 10
 _MOST_TICKS = 8
@@ -65,7 +65,7 @@ def _cp_label(cps: Array, row: int) -> str:
 def oob_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     """The out-of-bag error after each tree: overall, and within each of up to ten classes."""
     curve, ax = model.oob_.curve, axes(ax)
-    has_classes = curve.shape[1] > 1
+    has_classes = model._fitted.task.has_probabilities
     ax.plot(curve.index, curve.iloc[:, 0], color=INK, linewidth=2, **named("overall"))
     for index in range(1, curve.shape[1]) if curve.shape[1] <= _MOST_CLASSES + 1 else ():
         ax.plot(
@@ -85,7 +85,7 @@ def history(model: Any, metric: str | None = None, *, ax: Axes | None = None) ->
     """A booster's training and held-out scores by round. `metric` is "loss" or its `scoring`."""
     table, ax = model.history_, axes(ax)
     if "train_error" in table:
-        _checks.choice("metric", metric or "error", ["error"])
+        checks.choice("metric", metric or "error", ["error"])
         ax.plot(table["train_error"], color=COLOURS[0], **named("ensemble, on the training rows"))
         ax.plot(
             table["error"],
@@ -96,7 +96,7 @@ def history(model: Any, metric: str | None = None, *, ax: Axes | None = None) ->
         ax.set_ylabel("Error rate")
     else:
         measures = [name.partition("_")[2] for name in table if not name.endswith("_std_error")]
-        measure = _checks.choice("metric", metric or measures[-1], list(dict.fromkeys(measures)))
+        measure = checks.choice("metric", metric or measures[-1], list(dict.fromkeys(measures)))
         for index, (source, title) in enumerate(_SOURCES.items()):
             if (name := f"{source}_{measure}") in table:
                 colour = COLOURS[0 if index else 1]
@@ -122,7 +122,7 @@ def history(model: Any, metric: str | None = None, *, ax: Axes | None = None) ->
 def tuning(result: Tuning, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The mean score with its standard error along the setting with most values."""
     table = result.results
-    metric = _checks.choice("metric", metric or result.metric, list(table["metric"].unique()))
+    metric = checks.choice("metric", metric or result.metric, list(table["metric"].unique()))
     table, ax = table[table["metric"] == metric], axes(ax)
     settings = table.iloc[:, :-4]
     if settings.shape[1] == 0:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hornbeam import metrics
+from hornbeam._core.extras import require
 from hornbeam._data.arguments import Arguments
-from hornbeam._extras import require
 from hornbeam.plot._style import (
     COLOURS,
     GREY,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hornbeam import _checks
+from hornbeam._core import checks
 from hornbeam._data.cells import Columns
-from hornbeam._shap import ShapValues
+from hornbeam._explain.shap import ShapValues
 from hornbeam.plot._style import (
     COLOURS,
     GREY,
@@ -41,7 +41,7 @@ def importance(
     For a model, the other arguments go to its `importance`.
     """
     whole = source if isinstance(source, pd.DataFrame) else source.importance(*arguments, **options)
-    table = whole.head(_checks.integer("top", top, 1, 10**6)).iloc[::-1]
+    table = whole.head(checks.integer("top", top, 1, 10**6)).iloc[::-1]
     ax = axes(ax, height=1 + 0.26 * len(table))
     errors = table["std_error"] if table["std_error"].notna().any() else None
     ax.barh(range(len(table)), table["importance"], xerr=errors, color=COLOURS[0], ecolor=INK)
@@ -78,7 +78,7 @@ def partial_dependence(
     )
     outcomes = list(table.columns[n_features + per_row :])
     if (label := _class_to_show(label, positive)) is not None:
-        outcomes = [_checks.choice("label", f"proba_{label}", outcomes)]
+        outcomes = [checks.choice("label", f"proba_{label}", outcomes)]
     elif len(outcomes) == 2:
         if "positive_column" not in table.attrs:
             raise ValueError(
@@ -167,7 +167,7 @@ def shap(
     used_values, heading = shapley._of_class(label)
     sizes = np.zeros(len(shapley.feature_names))
     sizes[shapley._used] = np.abs(used_values if row is None else used_values[[row]]).mean(axis=0)
-    features = np.argsort(-sizes, kind="stable")[: _checks.integer("top", top, 1, 10**6)][::-1]
+    features = np.argsort(-sizes, kind="stable")[: checks.integer("top", top, 1, 10**6)][::-1]
     values = used_values @ (shapley._used[:, np.newaxis] == features)
     ax = axes(ax, 6.8, max(2.8, 1.2 + 0.34 * len(features)))
     ax.locator_params("x", nbins=6)

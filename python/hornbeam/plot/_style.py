@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hornbeam._extras import require
+from hornbeam._core.extras import require
 
 type Axes = Any
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam import _checks
-from hornbeam._extras import require
-from hornbeam._fitted import Fitted
-from hornbeam._nodes import Nodes, predictions_of
-from hornbeam._rules import walk
-from hornbeam._types import Array
+from hornbeam._core import checks
+from hornbeam._core.extras import require
+from hornbeam._core.types import Array
+from hornbeam._fitted.fitted import Fitted
+from hornbeam._fitted.nodes import Nodes
+from hornbeam._fitted.rules import walk
 from hornbeam.plot._style import COLOURS, GREY, Axes, axes, text
 from hornbeam.tree import DecisionTree
 
@@ -32,7 +32,7 @@ def tree(model: DecisionTree, *, max_depth: int | None = None, ax: Axes | None =
     fitted = model._fitted
     nodes = Nodes.of(fitted.native)
     left, depths = nodes.left, nodes.depth.astype(int)
-    if (max_depth := _checks.limit("max_depth", max_depth, 0)) is None:
+    if (max_depth := checks.limit("max_depth", max_depth, 0)) is None:
         leaves_by_depth = 1 + np.bincount(depths[left >= 0]).cumsum()
         max_depth = int(np.searchsorted(leaves_by_depth, _MOST_LEAVES, side="right"))
     rules = {node: _wrapped(rule) for node, rule in walk(fitted, nodes, max_depth, brief=True)}
@@ -80,18 +80,15 @@ def _wrapped(rule: str) -> str:
 
 def _outcomes(fitted: Fitted, nodes: Nodes, ends: Array) -> tuple[list[str], list[Any]]:
     """Each end's text and colour: by class and paler if mixed, or darker for a higher mean."""
-    predictions, values = predictions_of(fitted, nodes, ends), nodes.values[ends].toarray()
-    if fitted.classes is None:
-        heads = [f"{mean:.4g}" for mean in predictions]
-        hues = [COLOURS[0]] * len(ends)
-        strengths = (predictions - predictions.min()) / (np.ptp(predictions) or 1)
-    else:
-        decided = np.searchsorted(fitted.classes, predictions)
-        strengths = values[np.arange(len(ends)), decided] / values.sum(axis=1)
-        heads = [
-            f"{label} ({share:.0%})" for label, share in zip(predictions, strengths, strict=True)
-        ]
+    task = fitted.task
+    decided = task.decide(outputs := nodes.outputs(ends, task), fitted.leaf_decision)
+    if task.has_probabilities:
+        strengths, labels = outputs[np.arange(len(ends)), decided], task.labels_of(decided)
+        heads = [f"{label} ({share:.0%})" for label, share in zip(labels, strengths, strict=True)]
         hues = [COLOURS[index % len(COLOURS)] for index in decided]
+    else:
+        strengths = (decided - decided.min()) / (np.ptp(decided) or 1)
+        heads, hues = [f"{mean:.4g}" for mean in decided], [COLOURS[0]] * len(ends)
     tails = [
         f", n = {nodes.count[node]:,}" + (", split further" if nodes.left[node] >= 0 else "")
         for node in ends

@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from hornbeam import _checks
-from hornbeam._scoring import Metric
-from hornbeam._types import Array
+from hornbeam._core import checks
+from hornbeam._core.types import Array
+from hornbeam._tasks.scoring import Metric
 from hornbeam.selection._jobs import run_jobs
 from hornbeam.selection._trial import (
     Sample,
-    are_classifiers,
     common_positive,
+    common_task_type,
     measured,
     read_metrics,
     seeded,
@@ -46,10 +46,10 @@ def compare(
     """
     if cv is not None and test is not None:
         raise ValueError("cv and test are two ways to compare; give only one of them.")
-    has_classes, seed = are_classifiers(models), _checks.seed(random_state)
+    task_type, seed = common_task_type(models), checks.seed(random_state)
     positive = common_positive(models.values())
-    sample = replace(Sample.read(X, y, sample_weight, groups, has_classes), positive=positive)
-    metrics = read_metrics(scoring, has_classes)
+    sample = replace(Sample.read(X, y, sample_weight, groups, task_type), positive=positive)
+    metrics = read_metrics(scoring, sample.task)
     copies = [seeded(model, seed) for model in models.values()]
     index = pd.Index(list(models), name="model", tupleize_cols=False)
 
@@ -58,7 +58,7 @@ def compare(
             raise TypeError("test must be a pair (X_test, y_test), unless y names a column.")
         X_test, y_test = test if isinstance(test, tuple | list) else (test, y)
         names = [name if isinstance(name, str) else None for name in (sample_weight, groups)]
-        held_out = Sample.read(X_test, y_test, names[0], names[1], has_classes, sample)
+        held_out = Sample.read(X_test, y_test, names[0], names[1], sample.task)
         held_out = replace(held_out, positive=positive)
         jobs = [(model, metrics) for model in copies]
         return pd.DataFrame(
@@ -76,7 +76,7 @@ def compare(
 def _on_test(
     samples: tuple[Sample, Sample], model: Any, metrics: dict[str, Metric]
 ) -> dict[str, float]:
-    return measured(metrics, samples[1].answers(samples[0].fit(clone(model))))
+    return measured(metrics, samples[1].predictions(samples[0].fit(clone(model))))
 
 
 def _on_fold(

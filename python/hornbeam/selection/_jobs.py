@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hornbeam._cluster import gather
-from hornbeam._progress import progress_bar
+from hornbeam._core.cluster import gather
+from hornbeam._core.progress import progress_bar
 
 
 def run_jobs[T](

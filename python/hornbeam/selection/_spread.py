@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hornbeam import _checks
-from hornbeam._data.classes import ClassView
+from hornbeam._core import checks
+from hornbeam._core.types import Floats
 from hornbeam._data.table import Table, as_table
-from hornbeam._summary import Summary
-from hornbeam._types import Floats
+from hornbeam._fitted.summary import Summary
+from hornbeam._tasks.task import Choices
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, are_classifiers, common_positive, is_seed
+from hornbeam.selection._trial import Sample, common_positive, common_task_type, is_seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,20 +59,15 @@ def prediction_spread(
 
     A classifier's prediction is the probability of `label`, by default the positive class.
     """
-    sample = Sample.read(X, y, None, None, are_classifiers(models))
-    if sample.classes is None and label is not None:
-        raise ValueError("label has no effect on regressors.")
-    column = -1
-    if sample.classes is not None:
-        view = ClassView.of(sample.classes, sample.labels.dtype, common_positive(models.values()))
-        column = view.shown(label, "The predicted probability")
-        label = view.labels[column]
+    sample = Sample.read(X, y, None, None, common_task_type(models))
+    task = sample.task.under(Choices(positive=common_positive(models.values())))
+    column = task.shown_output(label, "The predicted probability")
     new = as_table(X_new)
     if isinstance(new, pd.DataFrame) and isinstance(sample.X, pd.DataFrame):
         is_named = sample.labels.name not in sample.X.columns
         new = new.drop(columns=[sample.labels.name] * is_named, errors="ignore")
-    repeats = _checks.integer("repeats", repeats, 2, 10**6)
-    seeds = np.random.default_rng(_checks.seed(random_state)).choice(2**31, repeats, replace=False)
+    repeats = checks.integer("repeats", repeats, 2, 10**6)
+    seeds = np.random.default_rng(checks.seed(random_state)).choice(2**31, repeats, replace=False)
     jobs = [(model, int(seed), column) for model in models.values() for seed in seeds]
     values = np.reshape(
         run_jobs(_predict, (sample, new), jobs, client, progress), (len(models), repeats, -1)
@@ -87,7 +82,7 @@ def prediction_spread(
         pd.Series(values.ravel(), index, name="prediction").reset_index(),
         pd.DataFrame(values.mean(axis=1).T, rows, names),
         pd.DataFrame(values.std(axis=1, ddof=1).T, rows, names),
-        label,
+        task.output_label(column),
     )
 
 
@@ -96,5 +91,7 @@ def _predict(data: tuple[Sample, Table], model: Any, seed: int, column: int) -> 
     copy = clone(model)
     fitted = sample.fit(copy.set_params(**dict.fromkeys(filter(is_seed, copy.get_params()), seed)))
     return np.ravel(
-        fitted.predict(new) if sample.classes is None else fitted.predict_proba(new)[:, column]
+        fitted.predict_proba(new)[:, column]
+        if sample.task.has_probabilities
+        else fitted.predict(new)
     )

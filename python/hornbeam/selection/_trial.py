@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,23 +11,24 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from hornbeam import _checks
-from hornbeam._boosting.base import GradientBoosting
+from hornbeam._base.model import Model
+from hornbeam._core import checks
+from hornbeam._core.messages import listing
+from hornbeam._core.types import Array, Cells, Floats
 from hornbeam._data.arguments import Arguments
 from hornbeam._data.blocks import cells_of
-from hornbeam._data.classes import ClassView
 from hornbeam._data.encoding import NewLevelWarning
 from hornbeam._data.headers import select
-from hornbeam._data.labels import as_classes, as_known_classes, as_numbers, class_indices, respelled
+from hornbeam._data.labels import respelled
 from hornbeam._data.repeats import find_repeats
 from hornbeam._data.table import as_given, as_table, labels_of
-from hornbeam._data.training import unless_equal
-from hornbeam._decision import cost_matrix
-from hornbeam._folds import Folds, folds_of_copies, read_folds, splitter_folds
-from hornbeam._messages import listing
-from hornbeam._model import Model
-from hornbeam._scoring import Answers, Metric, read_metric
-from hornbeam._types import Array, Cells, Floats
+from hornbeam._tasks.classification import Classification
+from hornbeam._tasks.folds import Folds, folds_of_copies, read_folds, splitter_folds
+from hornbeam._tasks.predictions import Predictions
+from hornbeam._tasks.regression import Regression
+from hornbeam._tasks.scoring import Metric, read_metric
+from hornbeam._tasks.task import Choices, Task
+from hornbeam._tasks.training import unless_equal
 from hornbeam.baseline import LogisticBaseline
 from hornbeam.selection._readings import read_text_columns, with_readings
 
@@ -39,15 +40,14 @@ class Sample:
     X: Any
     labels: pd.Series[Any]
     y: Array
-    """Numbers, or indices into `classes`."""
-    classes: Array | None
+    """In the task's encoding."""
+    task: Task
     weights: Floats | None
     groups: Array | None
     positive: Any = None
     """The positive class for a model that names none."""
     given_labels: pd.Series[Any] | None = None
     """Before their spellings were merged, so that a final fit can learn of those."""
-    spellings: dict[str, str] = field(default_factory=dict)
     is_empty: Array | None = None
     """Which of the rows given were empty, and so are not among these."""
     readings: pd.DataFrame | None = None
@@ -55,57 +55,46 @@ class Sample:
 
     @classmethod
     def read(
-        cls,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        has_classes: bool,
-        training: Sample | None = None,
+        cls, X: Any, y: Any, sample_weight: Any, groups: Any, task: Task | type[Task]
     ) -> Sample:
-        """Test rows take their classes from the `training` rows."""
+        """Training rows get a type of task to learn, and test rows the task that was learned."""
         arguments = Arguments.read(X, y, sample_weight, groups)
         given = arguments.without_empty_rows()
-        table, labels = given.features, given.y_series
-        classes, spellings = (training.classes, training.spellings) if training else (None, {})
-        target: Array
-        if not has_classes:
-            target = as_numbers("y", labels)
-        elif classes is None:
-            target, classes, spellings = as_classes(labels, None)
+        labels = given.y_series
+        if isinstance(task, Task):
+            target = task.encode("The test y", labels)
         else:
-            target = as_known_classes("The test y", respelled(labels, spellings), classes)
+            task, target = task.learn(labels)
         return cls(
-            as_given(table),
-            respelled(labels, spellings),
+            as_given(given.features),
+            respelled(labels, task.spellings),
             target,
-            classes,
+            task,
             None if sample_weight is None else given.weights,
             given.groups,
             given_labels=labels,
-            spellings=spellings,
             is_empty=arguments.is_empty,
         )
 
     def split(self, cv: Any, seed: int, models: list[Any]) -> tuple[Sample, Folds]:
         """The rows to hold out from, which for a table of counts are its cases, and their folds."""
-        sample, groups, has_classes = self, self.groups, self.classes is not None
+        sample, groups, stratified = self, self.groups, self.task.is_stratified
         if any(map(_is_ours, models)):
             sample = replace(self, readings=read_text_columns(self.X))
         if self.is_empty is not None and isinstance(cv, Iterable):
             rows = np.arange(len(self.is_empty))
-            return sample, splitter_folds(cv, rows, has_classes, None, ~self.is_empty)
-        if _checks.is_integer(cv) and groups is not None:
+            return sample, splitter_folds(cv, rows, stratified, None, ~self.is_empty)
+        if checks.is_integer(cv) and groups is not None:
             groups = pd.factorize(groups)[0]
-        elif _checks.is_integer(cv):
+        elif checks.is_integer(cv):
             weights = None if self.weights is None else unless_equal(self.weights)
             repeats = find_repeats(self._cells(models), self.y, weights, None, 1)
             if repeats.copies is not None:
-                return sample, folds_of_copies(cv, self.y, has_classes, repeats.copies, seed)
+                return sample, folds_of_copies(cv, self.y, stratified, repeats.copies, seed)
             if repeats.cases is not None and weights is not None:
                 rows = np.repeat(np.arange(len(self.y)), repeats.cases)
                 sample = replace(sample.take(rows), weights=weights[rows] / repeats.cases[rows])
-        return sample, read_folds(cv, sample.y, has_classes, groups, seed)
+        return sample, read_folds(cv, sample.y, stratified, groups, seed)
 
     def _cells(self, models: Iterable[Any]) -> Cells:
         """The columns that some model uses, as numbers that are equal where the cells are."""
@@ -140,40 +129,22 @@ class Sample:
         if self.weights is not None:
             step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
             options[f"{step}sample_weight"] = self.weights
-        splits_rows = (
-            model._splits_rows
-            if isinstance(model, GradientBoosting)
-            else (isinstance(model, Model) and getattr(model, "cp", None) == "cv")
-        )
+        splits_rows = isinstance(model, Model) and model._splits_rows
         if self.groups is not None and (bags_groups or splits_rows):
             options["groups"] = self.groups
         as_given = self.given_labels is not None and _is_ours(model)
         labels = self.given_labels if as_given else self.labels
         return model.fit(self._table_for(model), labels, **options)
 
-    def answers(self, model: Any, **options: Any) -> Answers:
-        """A fitted model's predictions, with a column for each class even if it missed some."""
-        X = self._table_for(model)
+    def predictions(self, model: Any, **options: Any) -> Predictions:
+        """Those of a fitted model, to be scored under its own costs and positive class."""
         with expecting_new_levels():
-            predicted = np.ravel(model.predict(X, **options))
-            has_proba = self.classes is not None and hasattr(model, "predict_proba")
-            own = model.predict_proba(X, **options) if has_proba else None
-            has_margins = not has_proba and hasattr(model, "decision_function")
-            margins = model.decision_function(X) if has_margins else None
-        if self.classes is None:
-            return Answers(self.y, predicted, self.weights, X=self.X, model=model)
-        proba = None
-        if own is not None:
-            proba = np.zeros((len(self.y), len(self.classes)))
-            proba[
-                :, class_indices("The model", pd.Series(model.classes_).tolist(), self.classes)
-            ] = own
-        costs = getattr(_last_step(model), "costs", None)
-        decided = as_known_classes("The model", pd.Series(predicted), self.classes)
-        matrix = None if costs is None else cost_matrix(costs, self.classes)
+            answer = self.task.ask(model, self._table_for(model), **options)
         positive = self.positive if (named := _positive_of(model)) is None else named
-        view = ClassView.of(self.classes, self.labels.dtype, positive)
-        return Answers(self.y, decided, self.weights, proba, view, matrix, margins, self.X, model)
+        task = self.task.under(
+            Choices(costs=getattr(_last_step(model), "costs", None), positive=positive)
+        )
+        return Predictions(task, self.y, self.weights, *answer, X=self.X, model=model)
 
 
 def expecting_new_levels() -> AbstractContextManager[Any]:
@@ -181,9 +152,9 @@ def expecting_new_levels() -> AbstractContextManager[Any]:
     return warnings.catch_warnings(action="ignore", category=NewLevelWarning)
 
 
-def measured(metrics: Mapping[str, Metric], answers: Answers) -> dict[str, float]:
+def measured(metrics: Mapping[str, Metric], predictions: Predictions) -> dict[str, float]:
     with expecting_new_levels():
-        return {name: metric.measure(answers) for name, metric in metrics.items()}
+        return {name: metric.measure(predictions) for name, metric in metrics.items()}
 
 
 def _is_ours(model: Any) -> bool:
@@ -212,19 +183,24 @@ def common_positive(models: Iterable[Any]) -> Any:
     return next(iter(named), None)
 
 
-def are_classifiers(models: Mapping[Any, Any]) -> bool:
+def task_type_of(model: Any) -> type[Task]:
+    if isinstance(model, Model):
+        return model._task_type
+    return Classification if is_classifier(model) else Regression
+
+
+def common_task_type(models: Mapping[Any, Any]) -> type[Task]:
     if not isinstance(models, Mapping) or not models:
         raise TypeError("models must be a dict of estimators by name, with at least one.")
-    kinds = {is_classifier(model) for model in models.values()}
-    if len(kinds) > 1:
+    if len(types := set(map(task_type_of, models.values()))) > 1:
         raise ValueError("models mixes classifiers and regressors.")
-    return bool(kinds.pop())
+    return types.pop()
 
 
-def read_metrics(scoring: Any, has_classes: bool) -> dict[str, Metric]:
+def read_metrics(scoring: Any, task: Task) -> dict[str, Metric]:
     """One metric, a list of them, or a dict by name."""
     if scoring is None:
-        scoring = ["log_loss", "accuracy"] if has_classes else ["rmse", "r2"]
+        scoring = task.default_metrics
     if isinstance(scoring, Mapping):
         metrics = {name: read_metric(item) for name, item in scoring.items()}
     else:

@@ -6,20 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from hornbeam import _checks
-from hornbeam._bagged import Bagged
-from hornbeam._boosting.base import GradientBoosting
+from hornbeam._base.model import Model
+from hornbeam._core import checks
+from hornbeam._core.types import Array
 from hornbeam._ensemble import Ensemble
-from hornbeam._model import Model
-from hornbeam._scoring import Answers, Metric
-from hornbeam._summary import Summary
-from hornbeam._types import Array
-from hornbeam.adaboost import AdaBoostClassifier
+from hornbeam._fitted.summary import Summary
+from hornbeam._tasks.predictions import Predictions
+from hornbeam._tasks.scoring import Metric
+from hornbeam.forest._bagged import Bagged
 from hornbeam.selection._jobs import run_jobs
-from hornbeam.selection._trial import Sample, measured, read_metrics, seeded
+from hornbeam.selection._trial import Sample, measured, read_metrics, seeded, task_type_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ class Tuning:
 
 
 @dataclass
-class _Family:
+class _SharedFit:
     """Candidates that differ only in `cp` and `n_estimators`, and so share one fit."""
 
     model: Any
@@ -74,36 +73,24 @@ def tune(
     Of equal candidates the first wins. `random_state` seeds the folds, and the model if it has no
     seed. A Dask `client` spreads the fits over its cluster.
     """
-    seed, uses_oob = _checks.seed(random_state), isinstance(cv, str) and cv == "oob"
+    seed, uses_oob = checks.seed(random_state), isinstance(cv, str) and cv == "oob"
     if uses_oob and not isinstance(model, Bagged):
         raise ValueError("cv='oob' needs a bagged model or a forest; use folds for this one.")
     model = seeded(model, seed)
-    sample = Sample.read(X, y, sample_weight, groups, is_classifier(model))
-    metrics = read_metrics(scoring, is_classifier(model))
+    sample = Sample.read(X, y, sample_weight, groups, task_type_of(model))
+    metrics = read_metrics(scoring, sample.task)
     deciding = (
-        next(iter(metrics)) if refit is None else _checks.choice("refit", refit, list(metrics))
+        next(iter(metrics)) if refit is None else checks.choice("refit", refit, list(metrics))
     )
-    if isinstance(grid, Mapping):
-        grid = {
-            name: list(values) if isinstance(values, pd.Series | pd.Index) else values
-            for name, values in grid.items()
-        }
-    candidates = [
-        {name: _plain(value) for name, value in row.items()} for row in ParameterGrid(grid)
-    ]
+    candidates = _candidates(grid)
 
     # A user's scorer asks the model itself, so that must not have more trees than its candidate.
     asks_model = not uses_oob and any(metric.is_users_scorer for metric in metrics.values())
-    families = _families(model, candidates, ("cp",) if asks_model else ("cp", "n_estimators"))
-    models = [family.model for family in families]
+    fits = _shared_fits(model, candidates, ("cp",) if asks_model else ("cp", "n_estimators"))
+    models = [fit.model for fit in fits]
     held_from, folds = (sample, [None]) if uses_oob else sample.split(cv, seed, models)
-    jobs = [(family, metrics, fold) for family in families for fold in folds]
-    scores = pd.DataFrame(
-        [row for rows in run_jobs(_score, held_from, jobs, client, progress) for row in rows]
-    )
-    by_candidate = scores.groupby(["place", "metric"], sort=False)["score"]
-    summary = by_candidate.agg(mean="mean", std_error="sem", n="count").reset_index()
-    summary = summary.sort_values("place", kind="stable", ignore_index=True)
+    jobs = [(fit, metrics, fold) for fit in fits for fold in folds]
+    summary = _mean_scores(run_jobs(_score, held_from, jobs, client, progress))
     means = summary.loc[summary["metric"] == deciding, "mean"].to_numpy()
     if np.isnan(means).all():
         raise ValueError(f"{deciding} is undefined for every candidate; use another metric.")
@@ -122,6 +109,23 @@ def tune(
     )
 
 
+def _candidates(grid: Any) -> list[dict[str, Any]]:
+    if isinstance(grid, Mapping):
+        grid = {
+            name: list(values) if isinstance(values, pd.Series | pd.Index) else values
+            for name, values in grid.items()
+        }
+    return [{name: _plain(value) for name, value in row.items()} for row in ParameterGrid(grid)]
+
+
+def _mean_scores(by_job: list[list[dict[str, Any]]]) -> pd.DataFrame:
+    """Over the folds, for each candidate's `place` in the grid and each metric."""
+    scores = pd.DataFrame([row for rows in by_job for row in rows])
+    by_candidate = scores.groupby(["place", "metric"], sort=False)["score"]
+    summary = by_candidate.agg(mean="mean", std_error="sem", n="count").reset_index()
+    return summary.sort_values("place", kind="stable", ignore_index=True)
+
+
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
@@ -131,81 +135,64 @@ def _column(values: list[Any]) -> pd.Series[Any]:
     return pd.Series(values, dtype=object if len(set(map(type, values))) > 1 else None)
 
 
-def _families(
+def _shared_fits(
     model: Any, candidates: list[dict[str, Any]], shareable: tuple[str, ...]
-) -> list[_Family]:
-    families: dict[str, _Family] = {}
+) -> list[_SharedFit]:
+    fits: dict[str, _SharedFit] = {}
     for place, candidate in enumerate(candidates):
         own = clone(model).set_params(**candidate)
         variant = {n: v for n, v in candidate.items() if n in shareable and _can_share(own, n, v)}
         # Long values have shortened reprs, so anything but a scalar is told apart by identity.
         rest = {n: v if np.isscalar(v) else id(v) for n, v in candidate.items() if n not in variant}
-        family = families.setdefault(repr((rest, sorted(variant))), _Family(own, {}))
-        family.variants[place] = variant
-    return list(families.values())
+        fit = fits.setdefault(repr((rest, sorted(variant))), _SharedFit(own, {}))
+        fit.variants[place] = variant
+    return list(fits.values())
 
 
 def _can_share(model: Any, name: str, value: Any) -> bool:
     if name == "cp":
-        return isinstance(model, Model) and _checks.is_number(value)
-    # Rounds chosen by validation or by a diverging rate are not the first k of a longer fit.
-    is_prefix = not (isinstance(model, GradientBoosting) and model._splits_rows) and not (
-        isinstance(model, AdaBoostClassifier) and model.learning_rate > 2
-    )
-    return (
-        name == "n_estimators"
-        and isinstance(model, Ensemble)
-        and _checks.is_integer(value)
-        and is_prefix
-    )
+        return isinstance(model, Model) and checks.is_number(value)
+    return isinstance(model, Ensemble) and checks.is_integer(value) and model._grows_in_order
 
 
 def _score(
-    sample: Sample, family: _Family, metrics: dict[str, Metric], fold: tuple[Array, Array] | None
+    sample: Sample, fit: _SharedFit, metrics: dict[str, Metric], fold: tuple[Array, Array] | None
 ) -> list[dict[str, Any]]:
-    judged = _by_oob(sample, family) if fold is None else _by_fold(sample, family, fold)
+    by_place = _by_oob(sample, fit) if fold is None else _by_fold(sample, fit, fold)
     return [
         {"place": place, "metric": name, "score": score}
-        for place, answers in judged
-        for name, score in measured(metrics, answers).items()
+        for place, predictions in by_place
+        for name, score in measured(metrics, predictions).items()
     ]
 
 
-def _largest(family: _Family) -> Any:
-    """The model from which all of the family can be cut."""
-    variants = list(family.variants.values())
+def _largest(fit: _SharedFit) -> Any:
+    """The model from which all of these candidates can be cut."""
+    variants = list(fit.variants.values())
     picks = {"cp": min, "n_estimators": max}
-    return clone(family.model).set_params(
-        **{n: picks[n](v[n] for v in variants) for n in variants[0]}
-    )
+    return clone(fit.model).set_params(**{n: picks[n](v[n] for v in variants) for n in variants[0]})
 
 
 def _by_fold(
-    sample: Sample, family: _Family, fold: tuple[Array, Array]
-) -> Iterator[tuple[int, Answers]]:
-    whole, test = sample.take(fold[0]).fit(_largest(family)), sample.take(fold[1])
-    for place, variant in family.variants.items():
-        model = whole
-        if "cp" in variant:
-            model = (
-                whole._pruned(variant["cp"], None)
-                if hasattr(whole, "_pruned")
-                else whole.prune(variant["cp"])
-            )
+    sample: Sample, fit: _SharedFit, fold: tuple[Array, Array]
+) -> Iterator[tuple[int, Predictions]]:
+    whole, test = sample.take(fold[0]).fit(_largest(fit)), sample.take(fold[1])
+    for place, variant in fit.variants.items():
+        model = whole._pruned(variant["cp"], None) if "cp" in variant else whole
         options = {}
         if "n_estimators" in variant:
             options["n_estimators"] = min(variant["n_estimators"], whole._fitted.n_rounds)
-        yield place, test.answers(model, **options)
+        yield place, test.predictions(model, **options)
 
 
-def _by_oob(sample: Sample, family: _Family) -> Iterator[tuple[int, Answers]]:
-    growing = _largest(family).set_params(warm_start=True, oob_score=True)
+def _by_oob(sample: Sample, fit: _SharedFit) -> Iterator[tuple[int, Predictions]]:
+    growing = _largest(fit).set_params(warm_start=True, oob_score=True)
     training = growing._read(sample.X, sample.labels, sample.weights)
     for place, variant in sorted(
-        family.variants.items(), key=lambda item: item[1].get("n_estimators", 0)
+        fit.variants.items(), key=lambda item: item[1].get("n_estimators", 0)
     ):
         growing.n_estimators = variant.get("n_estimators", growing.n_estimators)
         if not growing.__sklearn_is_fitted__() or growing._fitted.n_rounds < growing.n_estimators:
             sample.fit(growing, bags_groups=True)
         model = growing._pruned(variant["cp"], training) if "cp" in variant else growing
-        yield place, model.oob_._with_rows(model.oob_._answers(None), sample.X)
+        yield place, model.oob_._with_rows(model.oob_._predictions(None), sample.X)

@@ -1,0 +1,1 @@
+"""Importance, SHAP values and partial dependence."""

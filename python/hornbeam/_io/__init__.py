@@ -1,0 +1,1 @@
+"""Other forms of a model: ONNX, and the files of earlier releases."""
