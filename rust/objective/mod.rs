@@ -9,6 +9,7 @@ mod huber_delta;
 mod least_squares;
 mod logistic;
 mod pinball;
+mod pseudo_huber;
 mod residuals;
 mod softmax;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use huber_delta::HuberDelta;
 use least_squares::LeastSquares;
 use logistic::Logistic;
 use pinball::Pinball;
+use pseudo_huber::PseudoHuber;
 pub use residuals::Residual;
 use softmax::Softmax;
 use tweedie::Tweedie;
@@ -44,6 +46,7 @@ pub fn builtin_objective(loss: &LossSettings) -> Result<Box<dyn Objective>> {
         "absolute_error" => Box::new(Pinball::ABSOLUTE_ERROR),
         "quantile" => Box::new(Pinball::of_quantile(parameter)?),
         "huber" => Box::new(Huber(HuberDelta::new(parameter)?)),
+        "pseudo_huber" => Box::new(PseudoHuber(HuberDelta::new(parameter)?)),
         "tweedie" => Box::new(Tweedie::new(parameter)?),
         "logistic" => Box::new(Logistic),
         "softmax" => Box::new(Softmax),

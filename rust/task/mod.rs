@@ -9,9 +9,10 @@ mod gain_scorer;
 mod oob_gains;
 mod oob_tree;
 mod out_of_bag;
+mod poisson;
 mod regression;
 
-use crate::criterion::{Impurity, SquaredError};
+use crate::criterion::{DevianceImpurity, Impurity, SquaredError};
 use crate::util::error::{Error, Result};
 pub(crate) use calibration_rows::CalibrationRows;
 use classification::Classification;
@@ -22,6 +23,7 @@ pub use oob_gains::GainPass;
 pub use oob_tree::{OobTree, RowInLeaf};
 pub(crate) use out_of_bag::oob_batches;
 pub use out_of_bag::{ErrorSum, OobLayout, OobPart, OutOfBag};
+use poisson::Poisson;
 use regression::Regression;
 
 /// The task that a criterion's name stands for, for a model with `n_outputs`.
@@ -32,6 +34,7 @@ pub fn forest_task(settings: &TaskSettings, n_outputs: usize) -> Result<Arc<dyn 
         "gini" => Arc::new(Classification::new(Impurity::Gini, settings, n_outputs)?),
         "entropy" => Arc::new(Classification::new(Impurity::Entropy, settings, n_outputs)?),
         "squared_error" => Arc::new(Regression::<SquaredError>::new(settings, n_outputs)?),
+        "poisson" => Arc::new(Regression::<DevianceImpurity<Poisson>>::new(settings, n_outputs)?),
         unknown => return Err(Error::Invalid(format!("the criterion {unknown:?} is unknown"))),
     })
 }

@@ -19,6 +19,7 @@ class Regression(Task):
     name = "regression"
     criteria: ClassVar = {
         "squared_error": Criterion("squared_error", "splits to lower the squared error."),
+        "poisson": Criterion("poisson", "is for counts and rates: it lowers the Poisson deviance."),
     }
     encoded_dtype = np.float64
     default_metrics = ("rmse", "r2")

@@ -32,6 +32,7 @@ REGRESSION_LOSSES = {
     "squared_error": BuiltinLoss("squared_error"),
     "absolute_error": BuiltinLoss("absolute_error"),
     "huber": BuiltinLoss("huber", "quantile", 0.9),
+    "pseudo_huber": BuiltinLoss("pseudo_huber", "quantile", 0.9),
     "quantile": BuiltinLoss("quantile", "quantile", 0.5),
     "poisson": BuiltinLoss("tweedie", default=1.0),
     "gamma": BuiltinLoss("tweedie", default=2.0),
