@@ -4,12 +4,18 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
+
+REGRESSION_CRITERIA = ("squared_error", "poisson")
 
 
 def impurity(y, weights, criterion):
     """The impurity times the weight."""
     if criterion == "squared_error":
         return float(weights @ (y - np.average(y, weights=weights)) ** 2)
+    if criterion == "poisson":
+        mean = np.average(y, weights=weights)
+        return float(2 * weights @ (xlogy(y, y) - xlogy(y, mean) - y + mean))
     shares = np.bincount(y, weights) / weights.sum()
     shares = shares[shares > 0]
     per_row = 1 - shares @ shares if criterion == "gini" else -shares @ np.log(shares)
@@ -46,6 +52,7 @@ def best_gain(X, y, weights, counts, criterion, min_count=1, min_weight=0.0):
         if all(
             counts[s].sum() >= min_count and weights[s].sum() >= min_weight for s in (left, ~left)
         )
+        and (criterion != "poisson" or (y[left].any() and y[~left].any()))
     ]
     return max(gains, default=None)
 

@@ -102,6 +102,7 @@ fn files_round_trip_and_damage_never_panics() {
     let models = [
         forest(&table, classes.clone(), "gini"),
         forest(&table, numbers.clone(), "squared_error"),
+        forest(&table, numbers.clone(), "poisson"),
         booster(&table, classes, "softmax"),
         booster(&table, numbers, "squared_error"),
     ];

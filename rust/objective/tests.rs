@@ -43,6 +43,8 @@ fn derivatives_equal_numerical_ones() {
     check("absolute_error", 0.0, 1.0, |_| 1.0);
     check("quantile", 0.2, 1.0, |_| 1.0);
     check("huber", 0.9, 1.0, |_| 1.0);
+    // The Hessian is delta / s where the curvature is its cube, with s the root of delta² + r².
+    check("pseudo_huber", 0.9, 1.0, f64::cbrt);
     check("logistic", 0.0, 1.0, |curvature| curvature);
     check("softmax", 0.0, 1.0, |curvature| 2.0 * curvature);
     for power in [1.0, 1.4, 2.0] {

@@ -135,7 +135,7 @@ def test_an_offset_adds_to_the_log_odds():
     assert start.predict_proba(table)[:, 1].mean() == pytest.approx((SCORE > 1.5).mean())
 
 
-@pytest.mark.parametrize("loss", [*LOSSES, "huber", "log_loss"])
+@pytest.mark.parametrize("loss", [*LOSSES, "huber", "pseudo_huber", "log_loss"])
 @pytest.mark.parametrize("max_bins", [16, None])
 def test_monotone_constraints_hold_everywhere(loss, max_bins):
     y = POSITIVE * (1.2 + np.sin(5 * X["size"]))

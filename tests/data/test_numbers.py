@@ -98,7 +98,9 @@ def test_a_chain_of_twenty_thousand_nodes_needs_no_recursion():
     assert tree.shap_values(X[:2]).values[:, 0, 1] == pytest.approx([-0.5, 0.5])
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "quantile", "huber"])
+@pytest.mark.parametrize(
+    "loss", ["squared_error", "absolute_error", "quantile", "huber", "pseudo_huber"]
+)
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e12)])
 def test_default_boosting_scales_and_shifts_with_the_target(loss, scale, shift):
     X, y = mixed_table()

@@ -220,7 +220,7 @@ def test_a_booster_does_not_depend_on_how_rows_are_spread(client, model):
     pd.testing.assert_frame_equal(first.history_, second.history_, rtol=1e-7)
 
 
-@pytest.mark.parametrize("loss", ["quantile", "huber"])
+@pytest.mark.parametrize("loss", ["quantile", "huber", "pseudo_huber"])
 def test_a_line_search_on_sorted_partitions_is_the_local_one(client, loss):
     model = hb.GradientBoostingRegressor(3, loss=loss, quantile=0.9, max_depth=2, learning_rate=1)
     table = X[["count", "colour"]].assign(y=SCORE)[:4000]

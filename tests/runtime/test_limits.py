@@ -63,7 +63,17 @@ def problems(
     model.set_params(**draw(st.fixed_dictionaries({}, optional=own)))
     if isinstance(model, hb.GradientBoostingRegressor):
         model.loss = draw(
-            st.sampled_from(["squared_error", "huber", "quantile", "poisson", "gamma", "tweedie"])
+            st.sampled_from(
+                [
+                    "squared_error",
+                    "huber",
+                    "pseudo_huber",
+                    "quantile",
+                    "poisson",
+                    "gamma",
+                    "tweedie",
+                ]
+            )
         )
     X = draw(arrays(float, (n_rows, draw(st.integers(1, 3))), elements=cells, fill=st.nothing()))
     labels = st.integers(0, 2) if is_classifier(model) else st.sampled_from(targets)

@@ -26,16 +26,18 @@ def problems(draw, max_rows=90, max_levels=10):
         )
         values = np.where(rng.random(n_rows) < missing, np.nan, rng.integers(0, n_values, n_rows))
         X[f"x{index}"] = pd.Categorical(values) if is_factor else values / 8 - 1
-    criterion = draw(st.sampled_from(["gini", "entropy", "squared_error"]))
+    criterion = draw(st.sampled_from(["gini", "entropy", *brute_force.REGRESSION_CRITERIA]))
     y = rng.integers(0, draw(st.sampled_from([2, 3, 6, 25])), n_rows)
     if criterion == "squared_error" and draw(st.booleans()):
         y = rng.normal(size=n_rows)
+    if criterion == "poisson" and draw(st.booleans()):
+        y = rng.exponential(size=n_rows)
     weights = rng.uniform(0.1, 3, n_rows) if draw(st.booleans()) else np.ones(n_rows)
     return X, y, weights, criterion
 
 
 def estimator_for(family, criterion, **settings):
-    task = "Regressor" if criterion == "squared_error" else "Classifier"
+    task = "Regressor" if criterion in brute_force.REGRESSION_CRITERIA else "Classifier"
     return getattr(hb, family + task)(criterion=criterion, random_state=0, **settings)
 
 
@@ -87,9 +89,8 @@ def test_a_member_is_the_best_tree_on_its_bag(problem, limits):
     bag = estimator_for(
         "Bagging", criterion, n_estimators=1, max_bins=None, **limits | {"max_depth": 2}
     )
-    counts = bag.fit(X, pd.Categorical(y) if criterion != "squared_error" else y).in_bag_counts()[
-        :, 0
-    ]
+    labels = y if criterion in brute_force.REGRESSION_CRITERIA else pd.Categorical(y)
+    counts = bag.fit(X, labels).in_bag_counts()[:, 0]
     drawn = counts > 0
     assert_every_split_is_best(
         bag.estimators_[0], X[drawn], y[drawn], 1.0 * counts[drawn], counts[drawn]
@@ -121,7 +122,7 @@ def test_node_statistics_are_those_of_the_rows_sent_there(problem, family, max_b
         assert stats["weight"] == pytest.approx(drawn.sum())
         expected = brute_force.impurity(y[rows], drawn, criterion) / drawn.sum()
         assert stats["impurity"] == pytest.approx(expected, abs=1e-9)
-        if criterion == "squared_error":
+        if criterion in brute_force.REGRESSION_CRITERIA:
             assert stats["prediction"] == pytest.approx(np.average(y[rows], weights=drawn))
         else:
             shares = [drawn[y[rows] == label].sum() / drawn.sum() for label in model.classes_]
