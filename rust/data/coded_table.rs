@@ -8,7 +8,7 @@ use super::key::Key;
 use super::table::Table;
 use super::tall::bin_together;
 use crate::kernels::Cpu;
-use crate::util::error::{Result, ensure};
+use crate::util::error::{Error, Result, ensure};
 use crate::util::limits::MAX_ROWS;
 use crate::util::memory::ensure_room;
 use crate::util::parallel::Control;
@@ -17,6 +17,8 @@ use crate::util::parallel::Control;
 const MAX_KEYS_AT_ONCE: usize = 1 << 18;
 /// The rows read from one column before the next.
 const RUN: usize = 256;
+/// What even an empty column takes, with its small allocations. A wide sparse table has many.
+const BYTES_PER_COLUMN: usize = size_of::<CodedColumn>() + 160;
 
 /// A training table in which every column is a [`CodedColumn`].
 pub struct CodedTable {
@@ -43,22 +45,26 @@ impl CodedTable {
         );
         // Ranking a column takes a thread about 40 bytes a row. A stored code takes one or two.
         let workspace = 40 * n_rows * rayon::current_num_threads().min(table.kinds().len());
-        ensure_room(table.n_stored_cells().saturating_mul(2).saturating_add(workspace))?;
-        let binned = bin_together(table, binning, cpu, control)?;
-        let others = Vec::from_iter((0..binned.len()).filter(|&feature| binned[feature].is_none()));
+        let per_column = BYTES_PER_COLUMN * table.kinds().len();
+        ensure_room(
+            table.n_stored_cells().saturating_mul(2).saturating_add(workspace + per_column),
+        )?;
+        let mut columns = bin_together(table, binning, cpu, control)?;
+        let mut others =
+            Vec::from_iter(columns.iter_mut().enumerate().filter(|(_, column)| column.is_none()));
 
         // In a row-major table, adjacent columns share cache lines, so several are read together.
         let budget =
             (MAX_KEYS_AT_ONCE / n_rows).min(others.len() / (2 * rayon::current_num_threads()));
         let together = if table.is_by_rows() { budget.clamp(1, 16) } else { 1 };
         let coder = ColumnCoder { table, binning, cpu, control };
-        let code = |cells: &mut Vec<Key>, features: &[usize]| coder.code(features, cells);
-        let groups: Vec<_> =
-            others.par_chunks(together).map_init(Vec::new, code).collect::<Result<_>>()?;
-
-        let mut others = groups.into_iter().flatten();
-        let columns =
-            binned.into_iter().filter_map(|column| column.or_else(|| others.next())).collect();
+        others.par_chunks_mut(together).try_for_each_init(Vec::new, |cells, places| {
+            let features = Vec::from_iter(places.iter().map(|&(feature, _)| feature));
+            let coded = places.iter_mut().zip(coder.code(&features, cells)?);
+            coded.for_each(|((_, place), column)| **place = Some(column));
+            Ok::<_, Error>(())
+        })?;
+        let columns = columns.into_iter().map(|column| column.expect("all are coded")).collect();
         Ok(Self { columns, n_rows, cpu })
     }
 }

@@ -115,6 +115,20 @@ def test_on_a_wide_or_many_class_table_memory_follows_the_answer(
     assert found == f"{printed}\n"
 
 
+@pytest.mark.parametrize("megabytes", [150, 400, 700])
+def test_folds_of_a_million_empty_columns_are_refused(megabytes):
+    printed = run_python(f"""{STATUS}
+        from scipy import sparse
+        X, y = sparse.eye_array(300, 2**20, format="csr"), np.arange(300.0)
+        cap({megabytes})
+        try:
+            hb.GradientBoostingRegressor(3, cv=5, min_child_weight=0, n_jobs=2).fit(X, y)
+        except MemoryError:
+            print("refused")
+    """)
+    assert printed == "refused\n"
+
+
 def test_too_many_columns_are_refused_before_memory_is_spent_on_them():
     printed = run_python(f"""{STATUS}
         from scipy import sparse
