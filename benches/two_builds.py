@@ -49,11 +49,15 @@ def cells() -> dict[str, Callable[[], Any]]:
         "small booster": fit(hb.GradientBoostingRegressor(), small, small_y),
     }
     forest, booster = fits["forest"](), fits["booster"]()
+    regressor = fits["regression booster"]()
+    on_frame, row = fits["booster on a frame"](), frame[:1]
     return fits | {
         "forest predicts": lambda: forest.predict_proba(X),
         "forest predicts a row": lambda: forest.predict(X[:1]),
         "booster predicts": lambda: booster.predict_proba(X),
         "booster predicts a row": lambda: booster.predict(X[:1]),
+        "regressor predicts a row": lambda: regressor.predict(X[:1]),
+        "frame of one row": lambda: on_frame.predict(row),
         "shap": lambda: booster.shap_values(X[:2000]),
         "permutation": lambda: booster.importance("permutation", X[:5000], two[:5000]),
         "oob permutation": lambda: forest.importance("oob_permutation", X, two),
@@ -65,8 +69,8 @@ def serve(checkout: Path, pipe: Any) -> None:
     sys.path.insert(0, str(checkout / "python"))
     own = cells()
     pipe.send(list(own))
-    while True:
-        call, times = own[pipe.recv()], []
+    while name := pipe.recv():
+        call, times = own[name], []
         end = time.perf_counter() + SECONDS_PER_TURN
         while (start := time.perf_counter()) < end:
             call()
@@ -95,6 +99,8 @@ def main() -> None:
         turns = [[seconds(pipe, name) for pipe in pipes] for _ in range(options.turns)]
         ratio = statistics.median(own / other for own, other in turns)
         print(f"{name:24} {1000 * min(own for own, _ in turns):9.3f} ms {ratio:6.3f}", flush=True)
+    for pipe in pipes:
+        pipe.send(None)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ class Ensemble(Model):
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""
-        return map(self._predictor.labels, self._staged_outputs(X))
+        return map(self._fitted.labels, self._staged_outputs(X))
 
     def _staged_outputs(self, X: Any) -> Iterator[Floats]:
         predictor = self._predictor

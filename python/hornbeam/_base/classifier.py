@@ -14,6 +14,7 @@ from hornbeam._core.types import Array, Decision, Floats
 from hornbeam._data.arguments import Arguments
 from hornbeam._data.classes import POSITIVE, ClassView
 from hornbeam._data.labels import refuse_mislabelled, respelled
+from hornbeam._fitted.fitted import Fitted
 from hornbeam._fitted.predictor import Predictor
 from hornbeam._tasks.classification import Classification, as_classification
 from hornbeam._tasks.decision import read_decision
@@ -47,6 +48,8 @@ class Classifier(ClassifierMixin):
     if TYPE_CHECKING:
 
         @property
+        def _fitted(self) -> Fitted: ...
+        @property
         def _predictor(self) -> Predictor: ...
 
     @property
@@ -73,7 +76,7 @@ class Classifier(ClassifierMixin):
         """Each row's label. A `cutoff` given here replaces the model's costs or cutoff."""
         proba = self.predict_proba(X, n_estimators=n_estimators)
         if cutoff is None:
-            return self._predictor.labels(proba)
+            return self._fitted.labels(proba)
         return labels_at_cutoff(self._task, proba, cutoff)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -82,7 +85,7 @@ class Classifier(ClassifierMixin):
 
     @property
     def _task(self) -> Classification:
-        return as_classification(self._predictor.fitted.task)
+        return as_classification(self._fitted.task)
 
     def _read_decision(self, data: TrainingSet, samples_by_class: bool = False) -> Decision:
         decision = checked_decision(data.task)

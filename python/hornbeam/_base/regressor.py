@@ -24,7 +24,7 @@ class Regressor(RegressorMixin):
     def predict(self, X: Any, *, n_estimators: int | None = None) -> Floats:
         """Each row's prediction, from all trees or the first `n_estimators`."""
         predictor = self._predictor
-        return predictor.outputs(predictor.rows(X), n_estimators)[:, 0]
+        return predictor.outputs(predictor.rows(X), n_estimators).ravel()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². `y` and `sample_weight` may name columns of `X`."""

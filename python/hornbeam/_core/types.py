@@ -1,6 +1,7 @@
 """Names for the plain data that passes between Python and the Rust core."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
@@ -25,7 +26,9 @@ type EvalMetric = dict[str, Any]
 "function" of the predictions, or the "derivatives" of a custom loss."""
 
 
-class Cells(NamedTuple):
+# Every prediction builds these two, and a named tuple takes twice as long to build.
+@dataclass(slots=True)
+class Cells:
     """The features of some rows, as numbers."""
 
     matrices: list[Any]
@@ -35,7 +38,8 @@ class Cells(NamedTuple):
     one feature, the later counts."""
 
 
-class Rows(NamedTuple):
+@dataclass(slots=True)
+class Rows:
     """Rows to predict."""
 
     cells: Cells

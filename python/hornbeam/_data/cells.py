@@ -12,8 +12,9 @@ from hornbeam._data.sparse import Sparse
 
 def features_of(cells: Cells) -> list[int]:
     """The feature that each column holds."""
-    matrices, order = cells
-    return list(range(sum(matrix.shape[1] for matrix in matrices))) if order is None else order
+    if cells.features is not None:
+        return cells.features
+    return list(range(sum(matrix.shape[1] for matrix in cells.matrices)))
 
 
 class Columns:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from hornbeam import _native
 from hornbeam._core import tagged_json
-from hornbeam._core.types import Array, Decision, Voting
+from hornbeam._core.types import Array, Decision, Floats, Voting
 from hornbeam._data.encoding import Encoding
 from hornbeam._data.missing import features_with_gaps
 from hornbeam._data.precision import Precision
@@ -77,8 +77,8 @@ class Fitted:
     def under(self, choices: tuple[Any, ...]) -> Fitted:
         """The same fit, deciding by these `Choices`. The last result is kept, with its caches."""
         latest: Fitted = self.__dict__.get("_latest", self)
-        if (task := latest.task.under(choices)) is not latest.task:
-            latest = self.__dict__["_latest"] = replace(self, task=task)
+        if choices != latest.task.choices:
+            latest = self.__dict__["_latest"] = replace(self, task=self.task.under(choices))
         return latest
 
     @cached_property
@@ -121,6 +121,10 @@ class Fitted:
     def decision(self) -> Decision:
         """The rule that picks a prediction from the model's outputs."""
         return self.decision_under(self.native.voting)
+
+    def labels(self, outputs: Floats) -> Array:
+        """The predictions that outputs lead to, in the terms of the user's y."""
+        return self.task.labels_of(self.task.decide(outputs, self.decision))
 
     def decision_under(self, voting: Voting) -> Decision:
         if voting == "soft":

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,7 +24,8 @@ class ShapParts(NamedTuple):
     """Rows × margins."""
 
 
-class Predictor(NamedTuple):
+@dataclass(slots=True)
+class Predictor:
     """A fit, with the threads that its estimator's settings now give it.
 
     The trees' *sums* become *scores* by the core's aggregation, base score and offsets, and those
@@ -49,11 +51,6 @@ class Predictor(NamedTuple):
     def outputs(self, rows: Rows, n_rounds: int | None = None) -> Floats:
         """Rows × outputs: the probability of each class, or one column of predictions."""
         return _native.predict(self.fitted.native, rows, self._n_trees(n_rounds), self.n_jobs)
-
-    def labels(self, outputs: Floats) -> Array:
-        """The predictions that outputs lead to, in the terms of the user's y."""
-        task = self.fitted.task
-        return task.labels_of(task.decide(outputs, self.fitted.decision))
 
     def margins(self, rows: Rows, n_rounds: int | None = None) -> Floats:
         """The `decision_function`."""

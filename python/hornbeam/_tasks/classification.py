@@ -133,8 +133,6 @@ class Classification(Task):
         return model.costs, model.cutoff, model.positive
 
     def under(self, choices: tuple[Any, ...]) -> Self:
-        if choices == self.choices:
-            return self
         # With a copy, a dict that the user later changes in place is seen to differ.
         own = Choices(*copy.deepcopy(choices))
         return replace(self, view=replace(self.view, named_positive=own.positive), choices=own)
@@ -163,7 +161,7 @@ class Classification(Task):
         return _native.decide(outputs, rule)
 
     def labels_of(self, encoded: Array) -> Array:
-        return self.classes[encoded]
+        return self.view.labels[encoded]
 
     def outputs_of_nodes(self, values: Floats, weights: Floats) -> Floats:
         values /= weights[:, np.newaxis]

@@ -59,6 +59,8 @@ class Task(ABC):
     """Whether folds and samples should hold each encoded label in its share."""
     default_metrics: ClassVar[tuple[str, ...]]
     """Those of `tune` and `compare`."""
+    choices: tuple[Any, ...] = ()
+    """The `Choices` that it decides by, if it takes any."""
 
     # Reading y.
 
@@ -144,7 +146,7 @@ class Task(ABC):
         return ()
 
     def under(self, choices: tuple[Any, ...]) -> Self:
-        """The same task with these `Choices`, or itself if it already has them."""
+        """The same task with these `Choices`."""
         return self
 
     def settings_for(self, rule: Decision) -> dict[str, Any]:

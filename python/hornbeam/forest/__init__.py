@@ -4,12 +4,7 @@ from dataclasses import dataclass
 
 from hornbeam._core.docs import documented, setting
 from hornbeam._ensemble import N_ESTIMATORS
-from hornbeam.forest._bagged import (
-    BOOTSTRAP,
-    BaggedClassifier,
-    BaggedRegressor,
-    TreeOptions,
-)
+from hornbeam.forest._bagged import BOOTSTRAP, BaggedClassifier, BaggedRegressor, TreeOptions
 from hornbeam.tree._pruning import CP
 
 _MAX_FEATURES = (
