@@ -7,8 +7,9 @@ use crate::kernels::{Cuts, Gain};
 /// The rows of one node, ready to be scored.
 ///
 /// For each column the search calls [`Self::build_histogram`], and then any of the methods below
-/// it. A sweep writes two numbers for each cut: the weight on its left, and one that [`Gain::gains`]
-/// turns into the fall in weighted impurity. Results must depend only on the rows and their order.
+/// it. A sweep writes two numbers for each cut: the weight on its left, and one that
+/// [`Gain::gains`] turns into the fall in weighted impurity. Results must depend only on the rows
+/// and their order.
 pub trait Criterion: Gain {
     /// Adds up the node's rows in `n_bins` bins, replacing the last histogram.
     fn build_histogram(&mut self, bin_indices: BinIndices, n_bins: usize);

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Whether a column is best kept sparse. A listed cell takes eight bytes, and a dense one mostly one.
+/// Whether a column is best kept sparse. A listed cell takes eight bytes, and a dense one mostly
+/// one.
 pub(super) fn is_sparse(n_listed: usize, n_rows: usize) -> bool {
     n_listed * 16 < n_rows
 }

@@ -262,8 +262,8 @@ impl<'a> Table<'a> {
         Table { matrices, places, kinds, n_rows: self.n_rows }
     }
 
-    /// Calls `work` with this table, in which the columns of `matrix` stand in for these `features`.
-    /// The cost follows the number of those, however wide the table is.
+    /// Calls `work` with this table, in which the columns of `matrix` stand in for these
+    /// `features`. The cost follows the number of those, however wide the table is.
     pub fn with_columns_replaced<T>(
         &mut self,
         features: &[usize],

@@ -1,4 +1,5 @@
-//! Partial dependence: the prediction for each row at each point of a grid, on which one or two features are set.
+//! Partial dependence: the prediction for each row at each point of a grid, on which one or two
+//! features are set.
 //!
 //! Rows and each feature's grid values go down a tree together, and a node divides only those that
 //! it asks about. A leaf then serves every pairing of what reaches it.

@@ -138,7 +138,8 @@ struct ShapWalk<'a, const LANES: usize> {
     leaf_values: NodeValues,
     outputs: Range<usize>,
     width: usize,
-    /// By depth: a bit for each lane whose row follows the path at every split on that edge's feature.
+    /// By depth: a bit for each lane whose row follows the path at every split on that edge's
+    /// feature.
     follows: Vec<u16>,
     /// By depth: a bit for each lane whose row takes that edge.
     turns: Vec<u16>,

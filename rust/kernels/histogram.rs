@@ -18,7 +18,8 @@ impl<S: GradHess> Default for DenseBins<S> {
 }
 
 impl<S: GradHess> DenseBins<S> {
-    /// Adds `gradients[row]` to the bins that `bytes`, a matrix `width` wide, lists for each of `rows`.
+    /// Adds `gradients[row]` to the bins that `bytes`, a matrix `width` wide, lists for each of
+    /// `rows`.
     pub fn add(&mut self, bytes: &[u8], width: usize, gradients: &[S], rows: &[u32]) {
         macro_rules! unrolled {
             ($($width:literal)+) => {

@@ -19,8 +19,8 @@ const MIN_ROWS_TO_COMPILE: usize = 16;
 /// It holds nothing of how it was trained. Prediction, SHAP values and partial dependence need no
 /// more than this, so they serve any model that an [`super::EnsembleBuilder`] can describe.
 ///
-/// Invariants: there is at least one tree, and only whole rounds of them; every split suits the kind
-/// of its feature; and every leaf adds only to outputs that the transform has.
+/// Invariants: there is at least one tree, and only whole rounds of them; every split suits the
+/// kind of its feature; and every leaf adds only to outputs that the transform has.
 pub struct Ensemble {
     layout: EnsembleLayout,
     members: Vec<Arc<Member>>,
@@ -162,8 +162,9 @@ impl Ensemble {
 
     /// The compiled predictor, if it is the faster way for this many rows and trees.
     ///
-    /// Compiling costs a pass over all nodes, once. That pays if enough rows go through a good share
-    /// of the trees, or if the table is so wide that reading only the used features is a gain.
+    /// Compiling costs a pass over all nodes, once. That pays if enough rows go through a good
+    /// share of the trees, or if the table is so wide that reading only the used features is a
+    /// gain.
     fn compiled_for(&self, n_rows: usize, n_trees: usize) -> Option<&CompiledPredictor> {
         let (n_leaves, n_members) = (self.members[0].tree.n_leaves(), self.members.len());
         let has_enough_rows = if n_leaves > ByteTree::MAX_SPLITS + 1 {

@@ -16,8 +16,8 @@ pub enum Aggregation {
     Mean,
 }
 
-/// A row's scores are its aggregated sums, plus the base score, plus any offset. Its predictions are
-/// the inverse link of those.
+/// A row's scores are its aggregated sums, plus the base score, plus any offset. Its predictions
+/// are the inverse link of those.
 #[derive(Clone, Serialize)]
 pub struct OutputTransform {
     /// How the trees are combined.

@@ -30,8 +30,8 @@ pub(super) fn check_quantile(quantile: f64) -> Result<()> {
     Ok(())
 }
 
-/// The weighted sum of the distances from `origin`, and the sum of the weights. Each weight is first
-/// multiplied by a function of its distance.
+/// The weighted sum of the distances from `origin`, and the sum of the weights. Each weight is
+/// first multiplied by a function of its distance.
 pub(super) fn sums_about(items: &[Residual], origin: f64, factor: impl Fn(f64) -> f64) -> [f64; 2] {
     let add = |[sum, total]: [f64; 2], &Residual { value, weight }: &Residual| {
         let weight = weight * factor(value - origin);

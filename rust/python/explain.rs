@@ -85,8 +85,8 @@ pub struct ShufflesDict<'py> {
     metric: Bound<'py, PyAny>,
 }
 
-/// The metric on the intact rows, and then after each shuffle. It is one of the core's, or a function
-/// of the predictions, the shuffled features and each row's donor.
+/// The metric on the intact rows, and then after each shuffle. It is one of the core's, or a
+/// function of the predictions, the shuffled features and each row's donor.
 #[pyfunction]
 pub fn permutation_scores<'py>(
     py: Python<'py>,

@@ -17,7 +17,8 @@ pub(crate) struct CalibrationRows {
     pub rows: Vec<u32>,
     /// The weight that each stands for.
     pub weights: Vec<f64>,
-    /// For each tree, those that it left out, ascending. They are numbered by their place in `rows`.
+    /// For each tree, those that it left out, ascending. They are numbered by their place in
+    /// `rows`.
     pub leaves: Vec<Vec<RowInLeaf>>,
 }
 

@@ -71,7 +71,8 @@ impl GainPass<'_> {
         self.root_weights = nodes[0][0];
     }
 
-    /// Scores the splits by the squared error of each class's indicator, which is the Gini impurity.
+    /// Scores the splits by the squared error of each class's indicator, which is the Gini
+    /// impurity.
     pub fn score_classes(&mut self, leaves: &ClassLeaves, classes: &[u16], n_classes: usize) {
         let mut by_feature = std::mem::take(&mut self.by_feature);
         self.root_weights = self.cpu.vectorize(
@@ -159,7 +160,8 @@ impl ClassTotals {
         self.weights = add_parts(self.weights, weights);
     }
 
-    /// Becomes the parent of itself and its `right` sibling, which is left empty. Returns the gains.
+    /// Becomes the parent of itself and its `right` sibling, which is left empty. Returns the
+    /// gains.
     #[inline(always)]
     fn absorb(&mut self, right: &mut Self) -> [f64; 2] {
         let siblings = Siblings::new(self.weights, right.weights);

@@ -155,7 +155,8 @@ impl<I: MeanImpurity> ForestTask for Regression<I> {
                 part.errors[place] =
                     squared_error(labels[place], part.sums[place] / (n_earlier + 1.0));
             }
-            // Squared errors differ too much in size for a running sum of their changes to be precise.
+            // Squared errors differ too much in size for a running sum of their changes to be
+            // precise.
             total.error = weighted_sum(part.errors, part.weights);
             curve.push(total);
         }

@@ -55,8 +55,8 @@ impl Member {
         }
     }
 
-    /// The outputs that a leaf contributes to, each with its value. `zeros` is a buffer with a 0 for
-    /// each output, and is left so.
+    /// The outputs that a leaf contributes to, each with its value. `zeros` is a buffer with a 0
+    /// for each output, and is left so.
     pub fn leaf_entries(
         &self,
         leaf: usize,

@@ -123,7 +123,8 @@ impl Tree {
         values
     }
 
-    /// A value for each node: 0 for a leaf, and for a split `of_split` of its id and its left child's.
+    /// A value for each node: 0 for a leaf, and for a split `of_split` of its id and its left
+    /// child's.
     pub fn map_splits(&self, of_split: impl Fn(usize, usize) -> f64) -> Vec<f64> {
         let value = |(id, node): (usize, &Node)| {
             if node.is_leaf() { 0.0 } else { of_split(id, node.left() as usize) }

@@ -13,14 +13,16 @@ _ALL_LOST = "Every worker was lost in the middle of the fit; fit again."
 
 
 def workers_of(client: Any) -> list[str]:
-    """For a fit that is under way, and so has had some."""
+    """The workers' addresses. The fit has already begun, so having none means that all were
+    lost."""
     if not (workers := list(client.nthreads())):
         raise RuntimeError(_ALL_LOST)
     return workers
 
 
 def gather(client: Any, futures: list[Any], needed_workers: Collection[str] = ()) -> list[Any]:
-    """Dask runs a lost task again where it can. With no worker left, it would wait for one."""
+    """The futures' results. Dask reruns a lost task, but with no worker left it would wait for
+    ever, so this raises an error instead."""
     last_seen, last_check = None, -math.inf
     while not all(future.done() for future in futures):
         if (now := time.monotonic()) > last_check + SECONDS_BETWEEN_CHECKS:

@@ -45,7 +45,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[io.Writer[bytes]]:
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {str(path)!r}: its folder does not exist.")
     earlier = target.stat() if target.exists() else None
-    # Renaming needs no leave to write to the file, and an administrator has leave for any.
+    # A rename would replace even a read-only file, and an administrator may write to any file. So
+    # the mode bits are checked as well.
     if earlier and not (os.access(target, os.W_OK) and earlier.st_mode & _WRITE_BITS):
         raise PermissionError(errno.EACCES, "Cannot save over a read-only file", str(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -63,7 +64,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[io.Writer[bytes]]:
 
 
 def _adopt_owner_and_mode(draft: Path, earlier: os.stat_result) -> bool:
-    """False if the earlier file is another user's, which only writing into it would keep so."""
+    """Returns False if the owner cannot be set. The earlier file must then be overwritten in place
+    to keep its owner."""
     draft.chmod(stat.S_IMODE(earlier.st_mode) | stat.S_IRUSR)
     own = draft.stat()
     if (own.st_uid, own.st_gid) != (earlier.st_uid, earlier.st_gid):

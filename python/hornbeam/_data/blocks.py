@@ -14,7 +14,8 @@ from hornbeam._data.table import Table, as_native, column_at, is_numeric
 
 type Convert = Callable[[int, pd.Series[Any]], Floats]
 
-# A column taken alone is never copied, but costs pandas some microseconds.
+# Taking columns one by one copies nothing, but costs pandas some microseconds for each. Beyond this
+# many, copying them in blocks is faster.
 _MOST_SEPARATE_COLUMNS = 100
 
 

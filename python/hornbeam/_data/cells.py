@@ -38,7 +38,8 @@ class Columns:
 
 
 def _places(cells: Cells) -> Array:
-    """Each feature's column, counting through all matrices. Of two for one feature, the later."""
+    """Each feature's column, counting through all matrices. If a feature has two, the later
+    wins."""
     if cells.features is None:
         return np.arange(sum(matrix.shape[1] for matrix in cells.matrices))
     places = np.zeros(max(cells.features) + 1, dtype=int)

@@ -22,7 +22,7 @@ EMPTY = Encoding("number", was_empty=True)
 def learn(
     name: Hashable, column: pd.Series[Any], is_factor: bool, left_out: pd.Series[Any] | None = None
 ) -> tuple[Encoding, Floats]:
-    """The encoding, and the encoded column. `is_factor` is the user's word.
+    """The encoding, and the encoded column. `is_factor` says that the user declared it a factor.
 
     `left_out` is the same column in the rows that the fit skips.
     """
@@ -50,7 +50,8 @@ def _learn_ordered(name: Hashable, column: pd.Series[Any]) -> tuple[Encoding, Fl
     encoding = Encoding("ordered", tuple(dict.fromkeys(map(as_level, column.cat.categories))))
     ranks = encoding.encode(name, column)
     present = ranks[~np.isnan(ranks)]
-    # Thresholds leave no code that takes the heavier side of each. The median comes nearest.
+    # A new level should follow the heavier child, but no one rank is on that side of every
+    # threshold. The median rank is there most often.
     median = np.quantile(present, 0.5, method="lower") if len(present) else math.nan
     return replace(encoding, new_code=float(median)), ranks
 

@@ -37,7 +37,8 @@ def padded_values(values: Any, is_empty: Array | None) -> Any:
 
 
 def padded_labels(y: Values, is_empty: Array | None) -> Values:
-    """The same, in the type that read_csv would have given them but for the empty rows."""
+    """Labels padded in the same way, and given the type that read_csv would have chosen without the
+    empty rows."""
     if is_empty is None:
         return y
     labels = pd.Series(padded_values(y, is_empty)).infer_objects()

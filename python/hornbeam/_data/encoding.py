@@ -41,11 +41,12 @@ class Encoding:
 
     @property
     def is_plain(self) -> bool:
-        """Whether the column was numbers, of which there is nothing to remember."""
+        """Whether the column held plain numbers, and so needs no stored encoding."""
         return self.kind == "number" and not (self.was_text or self.was_empty)
 
     def with_levels(self, levels: tuple[Level, ...]) -> Encoding:
-        """No split lists the code after the last level's, and so that takes the heavier side."""
+        """A new level gets the code after the last one's. No split lists that code, so it follows
+        the heavier child."""
         return replace(self, levels=levels, new_code=float(len(levels)))
 
     def encode(self, name: Hashable, column: pd.Series[Any]) -> Floats:
@@ -83,7 +84,8 @@ class Encoding:
 
     @cached_property
     def _texts_of_number(self) -> dict[Level, list[Level]]:
-        """The text levels that read_csv would make each number, in a file with no other text."""
+        """For each number, the text levels that spell it. A later file that holds only such levels
+        is read as numbers."""
         texts = [level for level in self.levels if isinstance(level, str)]
         by_number = defaultdict(list)
         for text, number in zip(texts, _numbers_in(texts), strict=True):

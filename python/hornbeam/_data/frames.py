@@ -26,7 +26,8 @@ def as_pandas(X: Any) -> pd.DataFrame | None:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """What was a pandas index is a column if it has a name, and otherwise only labelled rows."""
+    """A pandas index that was stored with a name becomes a column. One without a name only numbered
+    the rows, and is dropped."""
     unnamed = [name for name in table.column_names if name.startswith("__index_level_")]
     frame: pd.DataFrame = table.drop_columns(unnamed).to_pandas(
         ignore_metadata=True, types_mapper=lambda dtype: _NULLABLE_INTEGERS.get(str(dtype))

@@ -71,7 +71,8 @@ def is_unnamed(label: object) -> bool:
 
 
 def holds_no_data(table: pd.DataFrame, position: int) -> bool:
-    """Whether an unnamed column is a spare separator's, or the row numbers that to_csv writes."""
+    """Whether an unnamed column is empty, as a trailing comma leaves it, or holds the row numbers
+    that to_csv writes."""
     column = table.iloc[:, position].dropna()
     if position == 0 and column.dtype.kind in "iuf" and len(column) == len(table):
         return column.is_unique and not (column % 1).any()
@@ -79,7 +80,8 @@ def holds_no_data(table: pd.DataFrame, position: int) -> bool:
 
 
 def refuse_unsplit(table: pd.DataFrame, positions: list[int]) -> None:
-    """Raise if the only feature is a file's whole lines."""
+    """Raise if the only feature holds whole lines, because the file was read with a wrong
+    separator."""
     if len(positions) == 1 and isinstance(label := table.columns[positions[0]], str):
         cells = table.iloc[:5, positions[0]]
         for separator in _SEPARATORS:

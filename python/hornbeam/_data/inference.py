@@ -50,7 +50,8 @@ _UNITS = (
 _SIGNS = "<>\u2264\u2265~\u2248=+-\u2212('\" "
 
 _VALUES_TO_INSPECT, _LONGEST_VALUE = 500, 60
-# Up to this many values may be bands or grades, which a factor serves as well as numbers would.
+# A column of up to this many values may hold bands or grades. A factor then fits them as well as
+# numbers would.
 _FEW_VALUES = 20
 # Words or codes in a smaller share of the rows than these are taken for slips among numbers.
 _LEAST_SHARE_OF_WORDS, _LEAST_SHARE_OF_CODES = 0.05, 0.1
@@ -75,7 +76,8 @@ def kind_of_text(
     is_present = ~are_gaps(all_texts)
     texts = all_texts[is_present]
     if kind == "number":
-        # Unless something made read_csv leave digits as text, someone chose to, as for codes.
+        # read_csv turns clean digits into numbers. If they are still text and no gap or space
+        # explains that, someone made them text on purpose, as for codes.
         has_cause = has_gaps_elsewhere or not is_present.all() or list(all_texts) != list(values)
         return _numbers_or_factor(name, texts, counts[is_present], has_cause)
     is_odd = (to_dates if kind == "date" else to_durations)(texts).isna().to_numpy()
@@ -132,7 +134,8 @@ def _are_levels(texts: Array, numbers: Array, counts: Array, has_zeros_in_front:
     share = counts[is_odd].sum() / counts.sum()
     if are_few:
         return bool(is_code.all() or share >= _LEAST_SHARE_OF_WORDS)
-    # One or two short texts, such as "ND", are more likely marks than codes.
+    # If only one or two short texts occur, such as "ND", they more likely mark special readings
+    # than make the column one of codes.
     are_common = share >= _LEAST_SHARE_OF_CODES and is_code.sum() > 2
     are_codes = np.average(is_code, weights=counts[is_odd]) > 0.5
     return bool(are_codes and (has_zeros_in_front or are_common))
@@ -146,7 +149,7 @@ def _are_bands_or_names(texts: Array, units: set[str | None]) -> bool:
     """For a column without one plain number, such as "<30", "30 to 60" and ">60"."""
     if not any(unit is None or any(c.isalpha() or c in "<>" for c in unit) for unit in units):
         return False
-    # Of two values, either reading gives the same model.
+    # With only two values, numbers and levels give the same model.
     if len(texts) <= 2 or len(units) > (1 if len(texts) <= _FEW_VALUES else _MOST_UNITS):
         return True
     # After whole numbers, a unit is abbreviated or plural. "12 North" is a name.

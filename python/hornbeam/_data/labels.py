@@ -16,7 +16,7 @@ from hornbeam._data.text import are_gaps, is_gap_mark, tidied, to_numbers
 from hornbeam._native import MAX_CLASSES
 
 type Values = pd.Series[Any] | Array
-"""A column. Only one of numbers may be a bare array."""
+"""A column of values. It may be a bare array only if they are numbers."""
 
 _LABEL_TYPES = (str, bytes, int, float, np.generic, dt.date, dt.timedelta, pd.Interval, pd.Period)
 _ROWS_TO_MEET_A_KNOWN_LABEL = 20
@@ -150,7 +150,8 @@ def refuse_mislabelled(labels: list[Any], known: list[Any], what: str, n_rows: i
     unknown = [label for label in labels if label not in known_set]
     slips = [label for label in unknown if _stripped(label) in stripped]
     if len(unknown) == len(labels):
-        # Case can tell classes apart, so it counts as a slip only where no label matches.
+        # Two classes may differ only in case, so another case counts as a typing slip only if no
+        # label matches as it is.
         folded = {text.casefold() for text in stripped}
         is_foreign = len(labels) > 1 and n_rows >= _ROWS_TO_MEET_A_KNOWN_LABEL
         slips = [x for x in unknown if is_foreign or _stripped(x).casefold() in folded]

@@ -13,13 +13,14 @@ class Precision(NamedTuple):
     decimals: int | None
     """If some values differ only by rounding, the places to which the column is rounded."""
     values: Floats
-    """Ascending: all that it has if they are few, or else those too close for 32-bit floats."""
+    """In ascending order: all of the column's values if they are few, or else those that 32-bit
+    floats cannot tell apart."""
     is_crowded: bool
-    """Whether it has many more of the latter than are listed."""
+    """Whether the column has many more such close values than are listed."""
 
 
 def survey(cells: Cells, n_features: int, n_jobs: int | None) -> dict[int, Precision]:
-    """By feature, for those that there is anything to say of."""
+    """By feature. Columns whose precision needs no care are left out."""
     # Rounding a sparse column would make it dense.
     may_round = not is_sparse(cells)
     return {
@@ -29,7 +30,7 @@ def survey(cells: Cells, n_features: int, n_jobs: int | None) -> dict[int, Preci
 
 
 def rounded(values: Array, decimals: int) -> Floats:
-    """In the steps that an ONNX graph repeats."""
+    """Rounds by the same operations as an exported ONNX graph, so that the two agree exactly."""
     with np.errstate(over="ignore"):
         result: Floats = np.rint(values.astype(float) * 10.0**decimals) / 10.0**decimals
     return result

@@ -34,7 +34,8 @@ def find_repeats(
         same_features = pd.factorize(row_hashes(cells, n_jobs))[0]
         if _lists_each_label_once(same_features, pd.factorize(labels)[0]):
             if (weights % 1).any():
-                # Shares of one case, such as its probability of each class, belong together.
+                # Fractional weights split one case over several labels, such as by its probability
+                # of each class. Those rows must stay together.
                 return Repeats(copies=same_features.astype(np.uint32))
             most = max(_MOST_CASES, _MOST_CASES_PER_ROW * len(y))
             return Repeats(cases=np.ceil(weights / max(1, weights.sum() / most)).astype(np.int64))
@@ -52,7 +53,7 @@ def label_hashes(y: Array, offsets: Floats | None) -> NDArray[np.uint64]:
 
 
 def told_apart(hashes: Array, together: int = 1) -> Array:
-    """New hashes, of which no more than `together` are equal."""
+    """Rehashes equal values apart, so that at most `together` rows share a hash."""
     repeats = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy() // together
     return pd.util.hash_array(hashes + repeats.astype(np.uint64))
 

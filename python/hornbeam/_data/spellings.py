@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-# Initials whose meaning is plain once both are there.
+# When a column has both initials of a pair, their case cannot carry a meaning.
 _PAIRS_OF_INITIALS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
 
 
@@ -51,7 +51,8 @@ def doubtful_spellings(
 def merged_spellings(
     groups: dict[str, list[str]], values: Sequence[object], counts: Iterable[int]
 ) -> dict[str, str]:
-    """For each spelling that gives way, the one that stands for it: unpadded, and commonest."""
+    """Maps each variant spelling to the one that replaces it: the commonest of those without
+    padding."""
     respelled = [group for group in groups.values() if len(group) > 1]
     count_of = dict(zip(values, counts, strict=True)) if respelled else {}
     merged: dict[str, str] = {}

@@ -37,7 +37,7 @@ class Fitted:
     records: dict[str, Any] = field(default_factory=dict)
     """What else the fit found, such as its history."""
     row_records: dict[str, Any] = field(default_factory=dict)
-    """The same for what grows with the training rows, and is left out of a compact file."""
+    """Records that grow with the training rows. A compact file leaves them out."""
     deferred: dict[str, Callable[[], Any]] = field(default_factory=dict)
     """Row records that are worked out only when they are needed, or saved."""
 
@@ -144,8 +144,8 @@ class Fitted:
         return for_given_rows(values, self.row_records.get("cases"), self.dropped, fill)
 
     def core_rows(self, n_given: int) -> Array | None:
-        """For each of the core's rows, its position among so many given ones, if they can be those
-        of the fit."""
+        """For each row that the core saw, its position in a table of `n_given` rows. None if a
+        table of that size cannot be the training table."""
         cases = self.row_records.get("cases")
         n_kept = n_given - len(self.dropped)
         if n_given <= max(self.dropped, default=0) or (cases is not None and len(cases) != n_kept):

@@ -24,14 +24,15 @@ class Residuals:
     ratios: Floats
     weights: Floats
     new_weight: float
-    """What a new row would weigh among them. It may fall beyond them all."""
+    """The weight of a new row. Its residual may exceed all of these, which the quantiles allow
+    for."""
     floor: float
     least: float
     """The lowest bound: 0 if no target was negative."""
     is_mirrored: bool = False
 
     def mirrored(self) -> Residuals:
-        """With the sign of each residual left open, which gives symmetric intervals."""
+        """The residuals together with their negatives, which gives symmetric intervals."""
         ratios = np.concatenate([self.ratios, [0], -self.ratios])
         weights = np.concatenate([self.weights, [self.new_weight], self.weights])
         return replace(self, ratios=ratios, weights=weights, is_mirrored=True)
@@ -64,7 +65,8 @@ def _rows_needed(share: float) -> int:
 
 
 def conformal_quantile(values: Floats, weights: Floats, new_weight: float, share: Any) -> Any:
-    """The least of `values` that a new one stays at or below with this chance, or the greatest."""
+    """The smallest of `values` that a new value stays at or below with the chance `share`. If none
+    is large enough, it is the largest."""
     order = np.argsort(values)
     passed = weights[order].cumsum()
     places = np.searchsorted(passed, share * (passed[-1] + new_weight) * (1 - 1e-12))
@@ -72,7 +74,8 @@ def conformal_quantile(values: Floats, weights: Floats, new_weight: float, share
 
 
 def typical_weight(weights: Floats) -> float:
-    """The weight of the row under a random unit of weight."""
+    """The weighted mean of the weights, which is what a new row from the same population would
+    weigh."""
     return float(np.average(weights, weights=weights))
 
 

@@ -33,7 +33,7 @@ class TrainingSet:
     sample_weights: Floats
     offsets: Floats | None
     kept: Array
-    """Which of the rows given these are, as a mask."""
+    """A mask over the rows that `fit` was given: True for those that are in this set."""
     given_y: Array
     given_groups: Array | None
     index: pd.Index[Any] | None = None
@@ -45,9 +45,9 @@ class TrainingSet:
     table: Table | None = None
     """These rows' features as they were given, if they are kept for a user's scorer."""
     n_empty_rows: int = 0
-    """Those among the rows given in which every cell was empty."""
+    """The number of given rows in which every cell was empty."""
     repeats: Repeats = field(default_factory=Repeats)
-    """Set by `with_repeats`. Any `cases` are already expanded."""
+    """Set by `with_repeats`. If it has `cases`, the rows here are already expanded to them."""
 
     @property
     def n_rows(self) -> int:
@@ -71,8 +71,8 @@ class TrainingSet:
 
     @cached_property
     def scoring_weights(self) -> Floats | None:
-        """Without the class weights, which shape a model but not the population that it is judged
-        on. None if all rows count the same."""
+        """The rows' own weights, without the class weights: those shape a model, but not the
+        population that it is scored on. None if all rows count the same."""
         return unless_equal(self.sample_weights)
 
     @cached_property

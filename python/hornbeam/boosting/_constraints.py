@@ -48,7 +48,8 @@ def for_classes(signs: list[int], view: ClassView, n_scores: int) -> list[int]:
 
 
 def interaction_rules(interaction_cst: Any, schema: Schema) -> dict[str, Any]:
-    """The core's rules. A name is a limit on each path, since listing all pairs is quadratic."""
+    """The core's rules. "pairwise" becomes a limit on the features in a path, since a list of all
+    pairs would grow quadratically."""
     groups, most = [], None
     if isinstance(interaction_cst, str):
         name = checks.choice("interaction_cst", interaction_cst, ("no_interactions", "pairwise"))

@@ -44,7 +44,8 @@ def _secant_slope(gradients: Floats, residuals: Floats, add: Add | None = None) 
     sizes = np.abs(residuals)
     if add is None:
         return float(np.abs(gradients).mean() / (np.median(sizes) or sizes.mean() or 1))
-    # Counts by the leading bits can be added up, and place the median within a quarter.
+    # Workers cannot add up medians, so they add up histograms of the sizes' leading bits. That
+    # places the median within a quarter of its value.
     counts = add(np.bincount(sizes.view(np.int64) >> 50, minlength=1 << 13)).cumsum()
     median = (counts.searchsorted(counts[-1] / 2) << 50).view(float)
     gradient, size = add(np.array([np.abs(gradients).sum(), sizes.sum()])) / counts[-1]

@@ -106,7 +106,8 @@ def _is_auto(value: object) -> bool:
 
 def _tuned(data: TrainingSet) -> list[dict[str, Any]]:
     """The candidates that held-out rows decide among."""
-    # Softmax steps are cautious, and each of its rounds costs a tree for every class.
+    # Softmax's doubled Hessians shorten its steps, and each round costs a tree for every class. So
+    # it gets a higher learning rate.
     rate_factor = _LARGEST_RATE_FACTOR if data.task.n_outputs > 2 else 1
     # On a large table a higher learning rate loses little accuracy, and saves many rounds.
     rate_factor = max(rate_factor, min((data.n_rows / _LARGE) ** 0.5, _LARGEST_RATE_FACTOR))

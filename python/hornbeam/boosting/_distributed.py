@@ -36,7 +36,8 @@ class Worker:
         return data, replace(self, sample=sample)
 
     def row_keys(self, data: TrainingSet) -> Array:
-        """What rows are drawn by, so that it does not matter which process has them."""
+        """A hash for each row, by which it is subsampled and held out. So it does not matter which
+        process has the row."""
         n_distinct = len(pd.unique(self._hashes(self.sample)))
         is_discrete = n_distinct < _LEAST_DISTINCT_SHARE * self.sample.n_rows
         hashes = self._hashes(data)

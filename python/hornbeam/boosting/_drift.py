@@ -19,7 +19,8 @@ _STARTS = (0.8, 0.6)
 _FEWEST_ROWS = 20
 # The horizon is a share of the span of the dates.
 _BACKTEST_ROWS, _LONGEST_HORIZON = 4000, 1 / 3
-# The latest dates are clearly worse from this ratio of errors, and this many standard errors.
+# The latest dates count as clearly worse if their error is this many times the usual, and higher by
+# this many standard errors.
 _WORSE_RATIO, _WORSE_STANDARD_ERRORS = 1.05, 2
 # Rows that are near in time share their drift, so its size is in effect estimated from a few
 # values. As with Student's t, the bounds must lie further out; simulated series need this much.
@@ -75,7 +76,8 @@ def is_clearly_worse(data: TrainingSet, forward: Floats, at_random: Floats) -> b
 
 
 def horizons_of(training: TrainingSet, tested: TrainingSet, folds: Folds) -> Horizons | None:
-    """If by some date feature every fold tests `tested` rows that follow its `training` rows."""
+    """The horizons along a date feature by which every fold's test rows come after its training
+    rows; None if there is no such feature."""
     later = date_columns(tested)
     for feature, dates in date_columns(training).items():
         if feature in later:
@@ -113,7 +115,7 @@ def growth(
 def _rate(sizes: Floats, seconds: Floats) -> float:
     """The slope of a line through the sizes, over its height at the start."""
     slope = np.cov(sizes, seconds)[0, 1] / (seconds.var(ddof=1) or np.inf)
-    # Noise alone gives the nearest rows some error, however steep the line.
+    # A steep line could start at or below 0, but noise gives even the nearest rows some error.
     start = max(sizes.mean() - slope * seconds.mean(), sizes.mean() / 4)
     return float(slope / start) if slope > 0 else 0.0
 

@@ -107,7 +107,7 @@ class Booster(BoostingSettings):
         return FitRows(rows.training.with_repeats(checks.n_jobs(self.n_jobs)))
 
     def _adapt_loss(self, loss: Loss, rows: FitRows) -> Loss:
-        """A last look at the loss, beside the rows that it will meet."""
+        """The loss, adjusted to the rows that it is about to be fitted to."""
         return loss
 
     def _train(

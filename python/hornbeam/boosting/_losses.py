@@ -13,7 +13,8 @@ from hornbeam._core.types import Array, CoreLoss
 from hornbeam._tasks.training import TrainingSet
 from hornbeam.boosting._custom import LossFunction
 
-# A row is named from this share of the squared error, if the named rows together reach the second.
+# The warning names each row with at least the first share of the squared error. It is given only if
+# those rows together reach the second.
 _OUTLIER_SHARE, _OUTLIERS_SHARE = 0.02, 0.75
 
 

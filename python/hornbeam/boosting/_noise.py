@@ -83,8 +83,8 @@ def interval(
 
 
 def _extended(schema: Schema) -> Schema:
-    """With the prediction as a last feature, since it is the best clue to the noise. Each factor
-    gets one more level, which has the code of those that the booster never saw."""
+    """The schema of the noise model, which has the prediction as a last feature, since that is the
+    best clue to the noise. Each factor gains a level for the values that the booster never saw."""
     encodings = {
         feature: coding.with_levels((*coding.levels, math.nan))
         if coding.kind == "factor"
@@ -105,7 +105,8 @@ def _sample(data: TrainingSet, is_held_out: Array, seed: int) -> tuple[Array, Fl
         rows = rows[np.unique(sets[rows], return_index=True)[1]]
     rows = rng.permutation(rows)[:_MAX_ROWS]
     if data.groups is not None:
-        # Rows of one group must not tell each other's size from either half of the sample.
+        # The sample is later cut in halves that predict each other, so a group's rows are kept side
+        # by side.
         rows = rows[np.argsort(rng.permutation(data.n_rows)[data.groups[rows]], kind="stable")]
     return rows, weights[rows]
 

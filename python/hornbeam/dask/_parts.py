@@ -30,9 +30,11 @@ class Partition(NamedTuple):
 _SAMPLE_ROWS = 100_000
 # A fit takes several times the memory of its table.
 _SHARE_OF_WORKER = 1 / 6
-# A worker with fewer rows than this may have none to hold out, so another takes them on.
+# A worker with fewer rows than this might have none to hold out, so its rows go to the largest
+# worker.
 _FEWEST_ROWS_OF_WORKER = 200
-# Copies of a row are sampled together, so that they can be recognised, but only so many.
+# Up to this many copies of a row are sampled together, so that the sample shows that there are
+# copies.
 _COPIES_TOGETHER = 16
 # Text with more distinct values than this in one partition may well be numbers or dates.
 _MANY_VALUES = 1000
@@ -181,7 +183,7 @@ def _first_of_each_kind(column: pd.Series[Any], is_factor: bool) -> Array:
         return np.asarray(is_missing & (is_missing.cumsum() == 1))
     is_first = ~column.duplicated().to_numpy()
     if is_first.sum() > _MANY_VALUES:
-        # A column that cannot be read is left for the sample as a whole to refuse.
+        # A column that cannot be read here is refused later, when the whole sample is read.
         with suppress(ValueError):
             encoding, values = learn(column.name, column, is_factor)
             return is_first if encoding.levels else is_first & np.isnan(values)

@@ -20,7 +20,8 @@ from hornbeam._tasks.folds import folds_of
 from hornbeam._tasks.training import TrainingSet
 from hornbeam.tree._cart import forest_job
 
-# Quantiles further out rest on too few trees. Beyond these, a rank grows with the distance.
+# Quantiles further out than this rest on too few labels. A label beyond them gets a rank that grows
+# with its distance from them.
 _TAIL = 0.025
 _FEWEST_ROWS = 20
 _CV_ROWS, _CV_FOLDS, _CV_TREES = 2048, 3, 200
@@ -59,7 +60,8 @@ def cross_validated_ranks(
     settings = settings | {"kind": settings["kind"] | {"oob": True}}
 
     def forest(rows: TrainingSet, test: Array) -> _native.Model:
-        # Every bag holds the whole of one stratum and none of the other.
+        # Each bag draws all rows of the training stratum and none of the test stratum, so the
+        # out-of-bag rows are the fold's test rows.
         strata = np.isin(np.arange(rows.n_rows), test).astype(np.uint16)
         draws = [rows.n_rows - len(test), 0]
         bags = Sampling(replace=False, draws=draws, strata=strata, groups=None, rates=None)

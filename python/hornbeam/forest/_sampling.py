@@ -16,8 +16,8 @@ from hornbeam._native import MAX_ROWS
 from hornbeam._tasks.classification import as_classification
 from hornbeam._tasks.training import TrainingSet
 
-# A row that is drawn this often on average stays out of a sixth of the bags, and so is judged by
-# enough trees. The second is the same for draws without replacement.
+# The first caps a row's expected draws, so that it stays out of a sixth of the bags and still has
+# an out-of-bag prediction. The second caps its chance when drawing without replacement.
 _MOST_DRAWS, _HIGHEST_CHANCE = 1.8, 0.83
 # One huge weight must not crowd the other rows out, so a bag keeps this share of its draws.
 _LEAST_BAG = 0.5
@@ -34,7 +34,8 @@ def plan_sampling(
             raise ValueError("groups has no effect without sampling; set bootstrap or max_samples.")
         return None
 
-    # max_samples counts the groups that were given, but the rows of copies.
+    # Where the user gave groups, max_samples counts groups. Where the groups are only copies of
+    # rows, it still counts rows.
     counts_rows = data.given_groups is None
     if isinstance(max_samples, str | Mapping):
         error = f"max_samples={max_samples!r} needs classes; give a count or a share."

@@ -76,18 +76,7 @@ def partial_dependence(
     n_features, per_row, has_levels = (
         table.attrs[key] for key in ("n_features", "per_row", "has_levels")
     )
-    outcomes = list(table.columns[n_features + per_row :])
-    if (label := _class_to_show(label, positive)) is not None:
-        outcomes = [checks.choice("label", f"proba_{label}", outcomes)]
-    elif len(outcomes) == 2:
-        if "positive_column" not in table.attrs:
-            raise ValueError(
-                "The last level of y is not the last class in sorted order. Say which class to "
-                "show: set positive on the model, or pass it here."
-            )
-        outcomes = [table.attrs["positive_column"]]
-    elif n_features == 2 or per_row:
-        outcomes = outcomes[-1:]
+    outcomes = _outcomes_to_show(table, _class_to_show(label, positive))
     n_rows = table.iloc[:, n_features].max() + 1 if per_row else 1
     values = table[outcomes].to_numpy().reshape(-1, n_rows, len(outcomes))
     weights = np.frombuffer(table.attrs["weights"]) if "weights" in table.attrs else None
@@ -122,6 +111,21 @@ def partial_dependence(
     if len(titles) > 1:
         legend(ax, "Class")
     return ax
+
+
+def _outcomes_to_show(table: pd.DataFrame, label: Any) -> list[str]:
+    n_features, per_row = table.attrs["n_features"], table.attrs["per_row"]
+    outcomes = list(table.columns[n_features + per_row :])
+    if label is not None:
+        return [checks.choice("label", f"proba_{label}", outcomes)]
+    if len(outcomes) != 2:
+        return outcomes[-1:] if n_features == 2 or per_row else outcomes
+    if "positive_column" not in table.attrs:
+        raise ValueError(
+            "The last level of y is not the last class in sorted order. Say which class to "
+            "show: set positive on the model, or pass it here."
+        )
+    return [table.attrs["positive_column"]]
 
 
 def _class_to_show(label: Any, positive: Any) -> Any:

@@ -38,16 +38,7 @@ def tree(model: DecisionTree, *, max_depth: int | None = None, ax: Axes | None =
     rules = {node: _wrapped(rule) for node, rule in walk(fitted, nodes, max_depth, brief=True)}
     ends = [node for node in rules if left[node] < 0 or depths[node] == max_depth]
 
-    # In inches: each depth is as wide as its longest rule.
-    widths = np.full(max(depths[node] for node in rules) + 1, 0.5)
-    for node, rule in list(rules.items())[1:]:
-        needed = 0.3 + _INCHES_PER_CHARACTER * max(map(len, rule.splitlines()))
-        widths[depths[node]] = max(widths[depths[node]], needed)
-    x = widths.cumsum()
-    y = {node: float(place) for place, node in enumerate(ends)}
-    for node in reversed(rules):
-        y.setdefault(node, (y.get(left[node], 0) + y.get(left[node] + 1, 0)) / 2)
-
+    x, y = _layout(nodes, rules, ends)
     labels, colours = _outcomes(fitted, nodes, np.array(ends))
     width = x[-1] + 0.5 + _INCHES_PER_CHARACTER * max(map(len, labels))
     ax = axes(ax, width, 0.5 + _INCHES_PER_LEAF * len(ends))
@@ -72,6 +63,19 @@ def tree(model: DecisionTree, *, max_depth: int | None = None, ax: Axes | None =
     ax.set(xlim=(x[0] - 0.1, width), ylim=(len(ends) - 0.5, -0.9))
     ax.set_axis_off()
     return ax
+
+
+def _layout(nodes: Nodes, rules: dict[int, str], ends: list[int]) -> tuple[Array, dict[int, float]]:
+    """Each depth's x in inches, and each node's y in lines. A depth fits its longest rule."""
+    left, depths = nodes.left, nodes.depth.astype(int)
+    widths = np.full(max(depths[node] for node in rules) + 1, 0.5)
+    for node, rule in list(rules.items())[1:]:
+        needed = 0.3 + _INCHES_PER_CHARACTER * max(map(len, rule.splitlines()))
+        widths[depths[node]] = max(widths[depths[node]], needed)
+    y = {node: float(place) for place, node in enumerate(ends)}
+    for node in reversed(rules):
+        y.setdefault(node, (y.get(left[node], 0) + y.get(left[node] + 1, 0)) / 2)
+    return widths.cumsum(), y
 
 
 def _wrapped(rule: str) -> str:

@@ -42,7 +42,8 @@ def cross_validate(
         sums += _native.held_out_losses(fold_tree, test.dataset, (typical * scale).tolist(), n_jobs)
         tested_weight += _weight_of(test)
     spread = np.sqrt(np.maximum(sums[:, 1] - sums[:, 0] ** 2 / tested_weight, 0))
-    # That takes each unit of weight for a separate row, which holds only if all weights are 1.
+    # The sum above treats each unit of weight as an independent row. This corrects it for unequal
+    # weights and for copies.
     spread *= np.sqrt(total_weight / _effective_rows(data))
     # Folds need not test each row exactly once.
     unit = (root_risk or 1) * tested_weight / total_weight

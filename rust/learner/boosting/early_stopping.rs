@@ -23,8 +23,9 @@ pub struct Schedule {
     pub patience: Option<usize>,
     /// Whether the validation metric is better when higher.
     pub higher_is_better: bool,
-    /// If set, a round is better if it has the least loss so far, or if its metric closes this share
-    /// of the gap between the best round's and 1. A smaller gain in the metric is likely noise.
+    /// If set, a round is better if it has the least loss so far, or if its metric closes this
+    /// share of the gap between the best round's and 1. A smaller gain in the metric is likely
+    /// noise.
     pub prolonging_gain: Option<f64>,
 }
 

@@ -1,9 +1,9 @@
 //! Gradient boosting: rounds of trees, each of which takes a Newton step on the loss.
 //!
-//! A [`BoostRun`] keeps every training row's scores, and their gradients and Hessians. In each round
-//! it quantizes those, grows a tree on their histograms, fits the leaves to the exact derivatives,
-//! and adds the leaves to the scores. [`boost`] advances several runs in step, one for each fold of
-//! a cross-validation, and picks the round to stop at.
+//! A [`BoostRun`] keeps every training row's scores, and their gradients and Hessians. In each
+//! round it quantizes those, grows a tree on their histograms, fits the leaves to the exact
+//! derivatives, and adds the leaves to the scores. [`boost`] advances several runs in step, one for
+//! each fold of a cross-validation, and picks the round to stop at.
 
 mod booster;
 mod dataset;

@@ -42,7 +42,8 @@ impl BinnedDataset {
 pub struct Worker {
     /// The way to the other processes.
     pub all_reduce: AllReduce,
-    /// A hash of each training row. Rows are drawn by it, so it does not matter which process has them.
+    /// A hash of each training row. Rows are drawn by it, so it does not matter which process has
+    /// them.
     pub row_keys: Vec<u64>,
 }
 

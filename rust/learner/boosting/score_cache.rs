@@ -226,8 +226,8 @@ impl ScoreCache {
     }
 }
 
-/// Outputs × rows. Trees are added to the base score one by one, as their rounds added them, so that
-/// a warm start goes on from exactly the scores that the earlier fit had.
+/// Outputs × rows. Trees are added to the base score one by one, as their rounds added them, so
+/// that a warm start goes on from exactly the scores that the earlier fit had.
 fn initial_scores(
     data: &Dataset,
     rows: Range<usize>,

@@ -177,9 +177,9 @@ impl<'a> ForestTrainer<'a> {
         }
     }
 
-    /// A node with less risk than pruning demands of a split need not be searched. Skipping it would
-    /// change the draws of a bagged ensemble, or what a limit on leaves is spent on, so those trees
-    /// are grown in full.
+    /// A node with less risk than pruning demands of a split need not be searched. Skipping it
+    /// would change the draws of a bagged ensemble, or what a limit on leaves is spent on, so those
+    /// trees are grown in full.
     fn min_impurity(&self) -> f64 {
         let ForestSettings { kind, cp, size, .. } = self.settings;
         let cp = cp.filter(|_| *kind == ForestKind::Tree && size.max_leaf_nodes.is_none());

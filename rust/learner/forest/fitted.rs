@@ -102,8 +102,8 @@ impl Forest {
         Ok(counts)
     }
 
-    /// The trees' bags, after checking that the table and any targets are those of the fit. An error
-    /// names the `purpose`.
+    /// The trees' bags, after checking that the table and any targets are those of the fit. An
+    /// error names the `purpose`.
     pub fn bags_of(
         &self,
         table: &Table,

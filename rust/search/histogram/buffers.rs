@@ -45,7 +45,8 @@ pub(super) struct Peak {
     pub missing_goes_right: bool,
 }
 
-/// One level of a factor in a node. Of several outputs it holds the one in which levels differ most.
+/// One level of a factor in a node. Of several outputs it holds the one in which levels differ
+/// most.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Level {
     pub bin: usize,

@@ -51,8 +51,8 @@ impl GradientScale {
 
     /// Quantizes some rows into `gradients`.
     ///
-    /// Every row gets at least one unit of Hessian, so a bin is empty only if it has no rows. Weights
-    /// that `are_repeats` multiply after rounding, which equals repeating the rows exactly.
+    /// Every row gets at least one unit of Hessian, so a bin is empty only if it has no rows.
+    /// Weights that `are_repeats` multiply after rounding, which equals repeating the rows exactly.
     #[inline(always)]
     pub fn quantize<S: GradHess>(
         self,

@@ -26,8 +26,8 @@ pub(super) struct GroupResult<S> {
 }
 
 impl<S: GradHess> SiblingPair<'_, S> {
-    /// Searches one feature group for both siblings. `parent` is their parent's histogram, if it was
-    /// kept. `built` has a place for each sibling, with its histogram if that is already built.
+    /// Searches one feature group for both siblings. `parent` is their parent's histogram, if it
+    /// was kept. `built` has a place for each sibling, with its histogram if that is already built.
     pub fn search(
         &self,
         group: &GroupSearch<S>,

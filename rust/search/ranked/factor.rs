@@ -54,7 +54,8 @@ impl ColumnSearch<'_> {
             Trust::Full | Trust::None => (to_beat, 0.0),
         };
         let found = self.cut_levels(criterion, &mut levels, trust, to_beat).map(|cut| {
-            // The levels before the cut are listed as going right, so they must be the lighter side.
+            // The levels before the cut are listed as going right, so they must be the lighter
+            // side.
             let mut n_right = cut.position + 1;
             if !is_lighter(cut.left_weight, criterion.weight()) {
                 levels.reverse();
@@ -101,8 +102,8 @@ impl ColumnSearch<'_> {
         column: &CodedColumn,
         levels: &[u32],
     ) -> Trust {
-        // A level of one row shows no noise, so the estimate also takes in the impurity of the whole
-        // node, with the weight of this many rows.
+        // A level of one row shows no noise, so the estimate also takes in the impurity of the
+        // whole node, with the weight of this many rows.
         const PRIOR_ROWS: f64 = 2.0;
         // Settles exact ties against the factor, which rounding would otherwise do at random.
         const MARGIN: f64 = 1.0 + 1e-5;

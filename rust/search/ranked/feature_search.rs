@@ -20,7 +20,8 @@ const DRAWN_TOGETHER: usize = 8;
 /// that it picks, so no loop over rows or cuts goes through this trait.
 pub trait SplitCriteria: Send {
     /// Loads the node's rows into a [`Criterion`], and passes that to [`NodeScan::search_with`].
-    /// This is the place to relabel the rows, if a task needs that. For a pure node it does nothing.
+    /// This is the place to relabel the rows, if a task needs that. For a pure node it does
+    /// nothing.
     fn search(&mut self, node: &mut NodeScan) -> Result<()>;
 
     /// Opts in to the small-node kernel, which is right only if the kernel scores cuts exactly as

@@ -111,7 +111,8 @@ impl<'a> SmallNodeSearch<'a> {
         })
     }
 
-    /// False if a node is pure. About half of the small nodes of classes are, and would waste lanes.
+    /// False if a node is pure. About half of the small nodes of classes are, and would waste
+    /// lanes.
     #[inline]
     pub fn may_be_mixed(&self, rows: &[u32]) -> bool {
         let SmallNodeLabels::Classes(classes) = self.labels else { return true };

@@ -11,8 +11,8 @@ from hornbeam._core.types import Array, Floats
 from hornbeam._data.precision import Precision, rounded
 from hornbeam._data.schema import Schema
 
-# A midpoint of decimals misses the decimal by no more than this share of its size. Two values that
-# are as close differ only by rounding.
+# A computed midpoint differs from the decimal that it stands for by at most this share of its size.
+# Values as close as that differ only by rounding.
 _ROUNDING = 1e-13
 
 
