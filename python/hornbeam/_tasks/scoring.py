@@ -102,7 +102,7 @@ def _named(name: str) -> Metric:
 def _measure_named(name: str, given: Predictions) -> float:
     plain, task = name.removeprefix("neg_"), given.task
     if plain in (*_CLASS_LOSSES, "log_loss"):
-        as_classification(task, f"The metrics such as {plain!r} need classes; use 'rmse' or 'mae'.")
+        as_classification(task, f"The metric {plain!r} needs classes; use 'rmse' or 'mae'.")
     if plain == "log_loss" and given.outputs is None:
         raise ValueError("The metric 'log_loss' needs a model that gives class probabilities.")
     # Without probabilities, scikit-learn's AUC ranks the rows by their margins.
