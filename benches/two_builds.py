@@ -58,6 +58,8 @@ def cells() -> dict[str, Callable[[], Any]]:
         "booster predicts a row": lambda: booster.predict(X[:1]),
         "regressor predicts a row": lambda: regressor.predict(X[:1]),
         "frame of one row": lambda: on_frame.predict(row),
+        "stages": lambda: sum(1 for _ in forest.staged_predict_proba(X)),
+        "nodes": forest.to_frame,
         "shap": lambda: booster.shap_values(X[:2000]),
         "permutation": lambda: booster.importance("permutation", X[:5000], two[:5000]),
         "oob permutation": lambda: forest.importance("oob_permutation", X, two),

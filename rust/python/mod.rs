@@ -55,7 +55,7 @@ mod native {
     use super::model::PyModel;
     #[pymodule_export]
     use super::predict::{
-        apply, predict, predict_trees, predictions_of_scores, scores_of_sums, sums,
+        apply, predict, predict_trees, predictions_of_sums, scores_of_sums, sums,
     };
     #[pymodule_export]
     use super::tables::{find_copies, precisions, row_hashes, with_missing_cells};

@@ -7,8 +7,10 @@ use super::arrays::{Cells, Output, copy, matrix};
 use super::model::PyModel;
 use super::runner::run_sized;
 use crate::data::Table;
+use crate::kernels::with_huge_pages;
 use crate::model::Ensemble;
 use crate::util::error::Result;
+use crate::util::memory::ensure_room;
 use crate::util::parallel::Control;
 
 /// The effort of work that is worth threads and Ctrl-C even on one row.
@@ -89,20 +91,35 @@ pub fn scores_of_sums<'py>(
     n_trees: usize,
     offsets: Option<PyReadonlyArray1<f64>>,
 ) -> Output<'py, f64> {
-    let (transform, offsets) = (model.0.ensemble().transform(), offsets.map(copy));
-    let scores = transform.scores(sums.as_slice()?.to_vec(), n_trees, offsets.as_deref())?;
-    matrix(py, scores, transform.n_outputs())
+    matrix(py, scores(model, sums, n_trees, offsets)?, model.0.ensemble().n_outputs())
 }
 
-/// The predictions that scores stand for.
+/// The same, taken on through the link.
 #[pyfunction]
-pub fn predictions_of_scores<'py>(
+pub fn predictions_of_sums<'py>(
     py: Python<'py>,
     model: &PyModel,
-    scores: PyReadonlyArray2<f64>,
+    sums: PyReadonlyArray2<f64>,
+    n_trees: usize,
+    offsets: Option<PyReadonlyArray1<f64>>,
 ) -> Output<'py, f64> {
     let transform = model.0.ensemble().transform();
-    matrix(py, transform.predictions(scores.as_slice()?.to_vec())?, transform.n_predictions())
+    let predictions = transform.predictions(scores(model, sums, n_trees, offsets)?)?;
+    matrix(py, predictions, transform.n_predictions())
+}
+
+fn scores(
+    model: &PyModel,
+    sums: PyReadonlyArray2<f64>,
+    n_trees: usize,
+    offsets: Option<PyReadonlyArray1<f64>>,
+) -> PyResult<Vec<f64>> {
+    let (sums, offsets) = (sums.as_slice()?, offsets.map(copy));
+    ensure_room(size_of_val(sums))?;
+    // With many classes, the page faults of a new buffer would take longer than the arithmetic.
+    let mut own = with_huge_pages(sums.len());
+    own.copy_from_slice(sums);
+    Ok(model.0.ensemble().transform().scores(own, n_trees, offsets.as_deref())?)
 }
 
 #[pyfunction]

@@ -1,9 +1,7 @@
 """Asking a fitted model about rows."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,11 +57,10 @@ class Predictor:
         return self._flat_margins(_native.scores_of_sums(native, sums, n_trees, rows.offsets))
 
     def staged_outputs(self, rows: Rows) -> Iterator[Floats]:
-        outputs_of = partial(_native.predictions_of_scores, self.fitted.native)
-        return map(outputs_of, self._staged_scores(rows))
+        return self._staged(_native.predictions_of_sums, rows)
 
     def staged_margins(self, rows: Rows) -> Iterator[Floats]:
-        return map(self._flat_margins, self._staged_scores(rows))
+        return map(self._flat_margins, self._staged(_native.scores_of_sums, rows))
 
     def leaves(self, rows: Rows, n_rounds: int | None = None) -> Array:
         """Rows × trees of node ids."""
@@ -102,12 +99,11 @@ class Predictor:
         for start in range(0, n_trees, step):
             yield _native.sums(native, rows.cells, start, start + step, self.n_jobs)
 
-    def _staged_scores(self, rows: Rows) -> Iterator[Floats]:
-        fitted = self.fitted
-        totals = itertools.accumulate(self._sums_by_round(rows, fitted.n_trees))
-        for n_rounds, sums in enumerate(totals, start=1):
-            n_trees = n_rounds * fitted.trees_per_round
-            yield _native.scores_of_sums(fitted.native, sums, n_trees, rows.offsets)
+    def _staged(self, of_sums: Callable[..., Floats], rows: Rows) -> Iterator[Floats]:
+        fitted, total = self.fitted, None
+        for n_rounds, sums in enumerate(self._sums_by_round(rows, fitted.n_trees), start=1):
+            total = sums if total is None else np.add(total, sums, out=total)
+            yield of_sums(fitted.native, total, n_rounds * fitted.trees_per_round, rows.offsets)
 
     def _flat_margins(self, scores: Floats) -> Floats:
         margins = self.fitted.learner.margins(scores)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hornbeam._core import checks
 from hornbeam._core.types import Array
+from hornbeam._fitted.learners import AdaBoost
 from hornbeam.plot._style import (
     COLOURS,
     GREY,
@@ -84,7 +85,7 @@ def oob_curve(model: Any, *, ax: Axes | None = None) -> Axes:
 def history(model: Any, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """A booster's training and held-out scores by round. `metric` is "loss" or its `scoring`."""
     table, ax = model.history_, axes(ax)
-    if "train_error" in table:
+    if isinstance(model._fitted.learner, AdaBoost):
         checks.choice("metric", metric or "error", ["error"])
         ax.plot(table["train_error"], color=COLOURS[0], **named("ensemble, on the training rows"))
         ax.plot(
