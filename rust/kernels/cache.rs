@@ -51,9 +51,17 @@ pub fn prefetch_all<T>(items: &[T]) {
     prefetch(items, items.len().wrapping_sub(1));
 }
 
-/// `len` default values. For a large buffer it asks Linux for huge pages, which make scattered
-/// reads faster because fewer of them miss the page table's cache.
+/// `len` default values, in a buffer from [`reserve_huge_pages`].
 pub fn with_huge_pages<T: Clone + Default>(len: usize) -> Vec<T> {
+    let mut buffer = reserve_huge_pages(len);
+    buffer.resize(len, T::default());
+    buffer
+}
+
+/// An empty buffer with room for `len` values. For a large one it asks Linux for huge pages, which
+/// take fewer faults to fill, and make scattered reads miss the page table's cache less often.
+pub fn reserve_huge_pages<T>(len: usize) -> Vec<T> {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
     let mut buffer = Vec::<T>::with_capacity(len);
     #[cfg(target_os = "linux")]
     {
@@ -66,6 +74,5 @@ pub fn with_huge_pages<T: Clone + Default>(len: usize) -> Vec<T> {
             unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
         }
     }
-    buffer.resize(len, T::default());
     buffer
 }

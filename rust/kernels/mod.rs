@@ -30,7 +30,9 @@ mod ties;
 
 pub use bin_indices::MAX_SHORT;
 pub use byte_histograms::{ByteHistograms, MAX_BYTE_COLUMNS};
-pub use cache::{for_each_ahead, prefetch, prefetch_all, warm, with_huge_pages};
+pub use cache::{
+    for_each_ahead, prefetch, prefetch_all, reserve_huge_pages, warm, with_huge_pages,
+};
 pub use cpu::Cpu;
 pub use cuts::{Cut, Cuts, Gain, squared_error_gains};
 pub use gather::{CodeRange, RowSet};

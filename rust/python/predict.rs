@@ -7,7 +7,7 @@ use super::arrays::{Cells, Output, copy, matrix};
 use super::model::PyModel;
 use super::runner::run_sized;
 use crate::data::Table;
-use crate::kernels::with_huge_pages;
+use crate::kernels::reserve_huge_pages;
 use crate::model::Ensemble;
 use crate::util::error::Result;
 use crate::util::memory::ensure_room;
@@ -117,8 +117,8 @@ fn scores(
     let (sums, offsets) = (sums.as_slice()?, offsets.map(copy));
     ensure_room(size_of_val(sums))?;
     // With many classes, the page faults of a new buffer would take longer than the arithmetic.
-    let mut own = with_huge_pages(sums.len());
-    own.copy_from_slice(sums);
+    let mut own = reserve_huge_pages(sums.len());
+    own.extend_from_slice(sums);
     Ok(model.0.ensemble().transform().scores(own, n_trees, offsets.as_deref())?)
 }
 

@@ -68,11 +68,13 @@ pub fn run_sized<T: Send>(
     nanoseconds: usize,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
+    // Work this short holds up other threads less than handing over the GIL would hold up this one.
+    const MIN_TO_DETACH: usize = 5000;
     const MIN_FOR_POOL: usize = 80_000;
 
-    if nanoseconds < MIN_FOR_POOL {
-        Ok(py.detach(|| work(&Control::default()))?)
-    } else {
-        run(py, n_jobs, work)
+    match nanoseconds {
+        ..MIN_TO_DETACH => Ok(work(&Control::default())?),
+        MIN_TO_DETACH..MIN_FOR_POOL => Ok(py.detach(|| work(&Control::default()))?),
+        _ => run(py, n_jobs, work),
     }
 }
