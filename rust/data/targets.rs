@@ -78,6 +78,11 @@ impl Targets {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The weight of all rows together.
+    pub fn total_weight(&self) -> f64 {
+        self.weights.as_ref().map_or(self.n_rows() as f64, |weights| weights.iter().sum())
+    }
+
     /// The targets of just these rows.
     pub fn select(&self, rows: &[u32]) -> Self {
         let weights = self.weights.as_ref().map(|weights| select(weights, rows));

@@ -183,7 +183,7 @@ struct TreeLosses<'a> {
 impl TreeLosses<'_> {
     /// The tree's entries in the result of [`oob_permutation_losses`].
     fn mean_rises(&self, moves: &[Move], n_groups: usize) -> Result<Vec<(usize, f64)>> {
-        let mut totals = vec![(0..self.targets.n_rows()).map(|row| self.targets.weight(row)).sum()];
+        let mut totals = vec![self.targets.total_weight()];
         totals.extend(self.classes.iter().flat_map(|labels| labels.class_weights(self.targets)));
         let n_losses = totals.len();
 

@@ -17,7 +17,7 @@ pub struct Bytes(pub [u8; BLOCK_ROWS]);
 #[derive(Clone, Copy)]
 pub enum ByteCondition {
     /// Those above this.
-    CodeThreshold(u8),
+    Above(u8),
     /// Those whose bit is set, counting from the lowest bit of the first byte.
     Among([u8; 16]),
 }
@@ -116,7 +116,7 @@ fn route<S: Simd, const VECTORS: usize>(
         let column = &columns[column as usize].0.as_chunks::<64>().0[part * VECTORS..][..VECTORS];
         right += 1;
         match condition {
-            ByteCondition::CodeThreshold(threshold) => {
+            ByteCondition::Above(threshold) => {
                 for (ids, bytes) in ids.iter_mut().zip(column) {
                     let goes_right = u8x64::load_array_ref(simd, bytes).simd_gt(threshold);
                     *ids = (ids.simd_eq(id) & goes_right).select(right, *ids);

@@ -223,7 +223,7 @@ proptest! {
     fn byte_trees_route_as_a_walk_does(bytes in vec(0..128u8, 2 * BLOCK_ROWS), threshold in 0..128u8, set in any::<u128>()) {
         let columns = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(Bytes));
         let splits = vec![
-            ByteSplit { leaf_index: 0, column: 0, condition: ByteCondition::CodeThreshold(threshold) },
+            ByteSplit { leaf_index: 0, column: 0, condition: ByteCondition::Above(threshold) },
             ByteSplit { leaf_index: 1, column: 1, condition: ByteCondition::Among(set.to_le_bytes()) },
         ];
         let tree = ByteTree::new(splits, vec![1.0, 3.0, 4.0]);

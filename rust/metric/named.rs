@@ -127,8 +127,7 @@ impl ScoredRows<'_> {
         let rows = self.outputs()?.chunks(*n_classes).zip(classes);
         let mut own = Vec::from_iter(rows.map(|(proba, &class)| proba[usize::from(class)]));
         let sum = total_log_loss(&mut own, self.targets.weights.as_deref());
-        let weight = (0..classes.len()).map(|row| self.targets.weight(row)).sum();
-        mean_over_processes(self.all_reduce, sum, weight)
+        mean_over_processes(self.all_reduce, sum, self.targets.total_weight())
     }
 
     fn mean(&self, value: impl Fn(usize) -> f64) -> Result<f64> {

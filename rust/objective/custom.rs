@@ -100,7 +100,7 @@ impl LossChange {
             targets.weight(place / width) * (to - from) * before.midpoint(*after)
         };
         let sum: f64 = self.last.iter().zip(&now).enumerate().map(change).sum();
-        self.total += sum / (0..targets.n_rows()).map(|row| targets.weight(row)).sum::<f64>();
+        self.total += sum / targets.total_weight();
         self.last = now;
         Ok(self.total)
     }

@@ -200,7 +200,7 @@ fn byte_condition(condition: SplitCondition, thresholds: &[Key]) -> (ColumnKey, 
             let rank = thresholds.partition_point(|&key| key < Key::of_number(threshold));
             (
                 ColumnKey { window: rank / WINDOW, missing_goes_right },
-                ByteCondition::CodeThreshold((rank % WINDOW) as u8),
+                ByteCondition::Above((rank % WINDOW) as u8),
             )
         }
         SplitCondition::Levels(keys) => {

@@ -119,7 +119,7 @@ impl<I: MeanImpurity> ForestTask for Regression<I> {
     fn root_risk(&self, targets: &Targets) -> Option<f64> {
         let rows =
             || labels_of(targets).iter().enumerate().map(|(row, &y)| (targets.weight(row), y));
-        let mean = rows().map(|(w, y)| w * y).sum::<f64>() / rows().map(|(w, _)| w).sum::<f64>();
+        let mean = rows().map(|(w, y)| w * y).sum::<f64>() / targets.total_weight();
         Some(rows().map(|(weight, label)| weight * I::loss(label, mean)).sum())
     }
 

@@ -106,11 +106,8 @@ def _given_values(schema: Schema, features: list[int], grid: Any) -> dict[int, _
 
 
 def _default_axis(schema: Schema, feature: int, X: Table, cells: Cells, resolution: int) -> _Axis:
-    name, encoding, column = (
-        schema.names[feature],
-        schema.encoding(feature),
-        Columns(cells)[feature],
-    )
+    name, encoding = schema.names[feature], schema.encoding(feature)
+    column = Columns(cells)[feature]
     if encoding.levels:
         declared = X[name].dtype if isinstance(X, pd.DataFrame) and name in X else None
         codes = _levels(name, column, encoding, declared, resolution)

@@ -176,6 +176,8 @@ class Classification(Task):
             return "error" if self.costs is None else {"cost": self.costs.ravel().tolist()}
         if name == "roc_auc" and self.n_outputs == 2:
             return "auc"
+        if name == "mean_average_precision":
+            return "average_precision"
         return name if name in ("accuracy", "error", "log_loss") else None
 
     def robust_errors(self, outputs: Floats, y: Array) -> Floats:

@@ -30,8 +30,6 @@ class Predictions:
     def of(cls, outputs: Floats, data: TrainingSet, rule: Decision) -> Self:
         """From a hornbeam model's outputs for the rows of `data`, in one line or by row."""
         outputs = outputs.reshape(data.n_rows, -1)
-        X, predicted = (
-            None if data.table is None else as_given(data.table),
-            data.task.decide(outputs, rule),
-        )
+        X = None if data.table is None else as_given(data.table)
+        predicted = data.task.decide(outputs, rule)
         return cls(data.task, data.y, data.scoring_weights, predicted, outputs, X=X)

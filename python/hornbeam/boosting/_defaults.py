@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hornbeam._tasks.training import TrainingSet
+from hornbeam.boosting._losses import Loss
 
 MAX_AUTO_ROUNDS = 5000
 ROUNDS_FOR_TOO_FEW_ROWS = 100
@@ -53,11 +54,8 @@ def candidates(given: Mapping[str, Any], data: TrainingSet) -> list[dict[str, An
     return found
 
 
-def resolve(given: Mapping[str, Any], data: TrainingSet, hessian: float) -> dict[str, Any]:
-    """A candidate's settings for some rows, in which only `n_estimators` may still be "auto".
-
-    `hessian` is a typical row's, before weighting.
-    """
+def resolve(given: Mapping[str, Any], loss: Loss, data: TrainingSet) -> dict[str, Any]:
+    """A candidate's settings for some rows, in which only `n_estimators` may still be "auto"."""
     size = data.n_rows if data.weights is None else max(data.n_rows, float(data.weights.sum()))
     plain = {
         "learning_rate": 0.1,
@@ -71,7 +69,8 @@ def resolve(given: Mapping[str, Any], data: TrainingSet, hessian: float) -> dict
         "multiclass": "per_class",
     }
     # Tiny weights or counts shrink the Hessians, so a fixed penalty would stop all learning.
-    unit = min(hessian * (1.0 if data.weights is None else float(data.weights.mean())), 1.0)
+    mean_weight = 1.0 if data.weights is None else float(data.weights.mean())
+    unit = min(loss.typical_hessian(data) * mean_weight, 1.0)
     return {
         name: value.factor * unit if isinstance(value, _Scaled) else value
         for name, value in _filled(given, plain).items()

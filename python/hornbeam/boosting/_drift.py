@@ -138,6 +138,5 @@ def _backtest(
     rows = rng.choice(np.flatnonzero(dates >= last - reach), _BACKTEST_ROWS)
     sample, seconds = data.take(rows), rng.uniform(0, reach, len(rows))
     backdated = Rows(with_columns(sample.cells, {feature: dates[rows] - seconds}), sample.offsets)
-    return np.abs(
-        sample.y - _native.predict(model, backdated, model.n_trees, n_jobs)[:, 0]
-    ), seconds
+    predictions = _native.predict(model, backdated, model.n_trees, n_jobs)[:, 0]
+    return np.abs(sample.y - predictions), seconds

@@ -85,9 +85,7 @@ class Booster(BoostingSettings):
         if loss.power is not None and isinstance(self.n_estimators, str):
             model = balanced(model, data, rows.worker, n_jobs)
 
-        chosen = defaults.resolve(
-            candidates[selection.trainer], typical, loss.typical_hessian(typical)
-        )
+        chosen = defaults.resolve(candidates[selection.trainer], loss, typical)
         records |= {"seed": seed, "loss": loss.name} | self._selection_records(chosen, selection)
         # One process's held-out rows need not be typical.
         row_records = {} if rows.worker else self._row_records(model, rows, selection, seed)

@@ -72,10 +72,8 @@ def interval(
 ) -> Floats:
     model = native_model(records["noise_model"])
     rows = Rows(with_columns(cells, {len(model.kinds) - 1: predictions}))
-    scales, growth = (
-        _native.predict(model, rows, model.n_trees, n_jobs)[:, 0],
-        np.ones(len(predictions)),
-    )
+    scales = _native.predict(model, rows, model.n_trees, n_jobs)[:, 0]
+    growth = np.ones(len(predictions))
     if "growth" in records:
         feature, last_date, rate = records["growth"]
         growth += rate * np.fmax(Columns(cells)[feature] - last_date, 0)

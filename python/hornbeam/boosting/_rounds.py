@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,20 +23,10 @@ from hornbeam.boosting._losses import Loss
 _RANKING_METRICS = ("auc", "average_precision")
 _RANKING_GAIN = 0.01
 
-
-class InternalMetric(NamedTuple):
-    """A measure that picks the round in place of the loss, where `scoring` is None."""
-
-    name: str
-    higher_is_better: bool
-
-
-LOSS_CHANGE = InternalMetric("loss_change", False)
-"""For a custom loss, whose value is not known: its change since the start."""
-
-RANKING = InternalMetric("mean_average_precision", True)
-"""Under class weights. There a few confident misses of a rare class turn the held-out loss upwards
-while the model is still improving, so rounds go on for as long as the ranking gets better."""
+RANKING = Metric("mean_average_precision", True, partial(measure_in_core, "average_precision"))
+"""Picks the round under class weights. There a few confident misses of a rare class turn the
+held-out loss upwards while the model is still improving, so rounds go on for as long as the ranking
+gets better."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +61,8 @@ class Trainer:
     loss: Loss
     patience: int | None
     n_jobs: int | None
-    metric: Metric | InternalMetric | None = None
+    metric: Metric | None = None
+    """What picks the round, unless the loss does."""
     progress: bool | None = False
     worker: Worker | None = None
 
@@ -126,23 +117,19 @@ class Trainer:
         """The metric in the core if it has it, or else a function of the predictions."""
         metric, function = self.metric, self.loss.function
         if metric is None:
-            return None
-        if metric is LOSS_CHANGE and function is not None:
+            if function is None:
+                return None
+            # A custom loss's value is not known, but its derivatives tell how much it has changed.
             return {"derivatives": derivatives_of(function, rows, self.loss.n_scores)}
-        in_core = metric.in_core(rows.task) if isinstance(metric, Metric) else "average_precision"
+        in_core = metric.in_core(rows.task)
         if in_core == "log_loss" and function is None and not rows.task.weighs_labels:
             # It is the loss, which the core measures anyway.
             return None
         if in_core and not (self.worker and in_core in _RANKING_METRICS):
             return {"metric": in_core, "weights": rows.scoring_weights}
-        score = (
-            metric.measure
-            if isinstance(metric, Metric)
-            else partial(measure_in_core, "average_precision")
-        )
 
         def measure(outputs: Floats, data: TrainingSet) -> float:
-            return score(Predictions.of(outputs, data, decision))
+            return metric.measure(Predictions.of(outputs, data, decision))
 
         if self.worker:
             return {"function": self.worker.over_all_rows(measure, rows)}
@@ -162,7 +149,9 @@ class Trainer:
         history = {"train_loss": training.mean(axis=1)}
         if is_validated:
             history |= _history_columns("loss", loss)
-            history |= _history_columns(self.metric.name, score) if self.metric else {}
+            if self.metric or self.loss.function is not None:
+                name = self.metric.name if self.metric else "loss_change"
+                history |= _history_columns(name, score)
         signed = score.mean(axis=1) * (-1 if higher_is_better else 1)
         rank = min(zip(signed, loss.mean(axis=1), strict=True), default=(np.inf, np.inf))
         return Trial(runs, n_rounds, history, rank)

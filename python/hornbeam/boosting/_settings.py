@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from hornbeam import _native
@@ -18,7 +19,7 @@ from hornbeam.boosting import _constraints as constraints
 from hornbeam.boosting import _defaults as defaults
 from hornbeam.boosting._distributed import Worker
 from hornbeam.boosting._losses import Loss
-from hornbeam.boosting._rounds import LOSS_CHANGE, RANKING, InternalMetric, Trainer
+from hornbeam.boosting._rounds import RANKING, Trainer
 
 type Auto = Literal["auto"]
 
@@ -201,10 +202,7 @@ class BoostingSettings(Ensemble):
         self, candidate: dict[str, Any], loss: Loss, fixed: dict[str, Any], rows: FitRows
     ) -> Trainer:
         """`fixed` has the core's settings that are the same for every candidate and fold."""
-
-        def resolve(data: TrainingSet) -> dict[str, Any]:
-            return defaults.resolve(candidate, data, loss.typical_hessian(data))
-
+        resolve = partial(defaults.resolve, candidate, loss)
         return Trainer(
             settings_for=lambda data: self._core_settings(resolve(data), loss, data) | fixed,
             loss=loss,
@@ -215,12 +213,12 @@ class BoostingSettings(Ensemble):
             worker=rows.worker,
         )
 
-    def _metric(self, data: TrainingSet) -> Metric | InternalMetric | None:
+    def _metric(self, data: TrainingSet) -> Metric | None:
         """What picks the round, unless the loss does."""
         if self.scoring is not None:
             return read_metric(self.scoring)
         if callable(self.loss):
-            return LOSS_CHANGE
+            return None
         return RANKING if data.task.weighs_labels and isinstance(self.n_estimators, str) else None
 
     def _max_rounds(self, earlier: Fitted | None) -> int:

@@ -133,7 +133,7 @@ class ClassifierOutOfBag(_OutOfBag):
 
     def predict(self, voting: Voting | None = None) -> Array:
         """Each row's class under the model's costs or cutoff."""
-        labels = self._view.labels[self._decide(voting)]
+        labels = self._view.labels[self._decide(self._proba(voting), voting)]
         if self._seen.all() and not self._fitted.dropped:
             return self._fitted.restore_rows(labels)
         fits_float = (
@@ -143,7 +143,8 @@ class ClassifierOutOfBag(_OutOfBag):
 
     def confusion(self, voting: Voting | None = None, *, errors: bool = False) -> pd.DataFrame:
         """The rows, or their weight, by true and predicted class. `errors` adds error rates."""
-        return count_table(self._y, self._decide(voting), self._view, errors, self._weights(None))
+        predicted = self._decide(self._proba(voting), voting)
+        return count_table(self._y, predicted, self._view, errors, self._weights(None))
 
     def score(
         self,
@@ -162,7 +163,7 @@ class ClassifierOutOfBag(_OutOfBag):
 
     def _predictions(self, sample_weight: Any, voting: Voting | None = None) -> Predictions:
         proba, weights = self._proba(voting), self._weights(sample_weight)
-        return Predictions(self._fitted.task, self._y, weights, self._decide(voting), proba)
+        return Predictions(self._fitted.task, self._y, weights, self._decide(proba, voting), proba)
 
     def __repr__(self) -> str:
         return f"<out-of-bag results on {self._seen.sum()} rows: error {self.score('error'):.2%}>"
@@ -178,7 +179,5 @@ class ClassifierOutOfBag(_OutOfBag):
     def _proba(self, voting: Voting | None) -> Floats:
         return self._means("sums" if self._voting(voting) == "soft" else "votes")
 
-    def _decide(self, voting: Voting | None) -> Array:
-        return _native.decide(
-            self._proba(voting), self._fitted.decision_under(self._voting(voting))
-        )
+    def _decide(self, proba: Floats, voting: Voting | None) -> Array:
+        return _native.decide(proba, self._fitted.decision_under(self._voting(voting)))

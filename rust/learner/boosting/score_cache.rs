@@ -123,7 +123,7 @@ impl ScoreCache {
                 totals: Vec::new(),
             })
         };
-        let total_weight = (0..n_rows).map(|row| targets.weight(row)).sum();
+        let total_weight = targets.total_weight();
         Ok(Self {
             labels: targets.labels.to_numbers(),
             weights: targets.weights.clone(),

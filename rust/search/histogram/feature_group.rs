@@ -189,10 +189,9 @@ fn padded(n_codes: usize) -> usize {
     n_codes.next_multiple_of(SCREEN_LANES)
 }
 
-fn even_shares<T>(gradients: &[T], count: usize) -> impl Iterator<Item = &[T]> {
-    (0..count).map(move |index| {
-        &gradients[index * gradients.len() / count..(index + 1) * gradients.len() / count]
-    })
+fn even_shares<T>(items: &[T], count: usize) -> impl Iterator<Item = &[T]> {
+    (0..count)
+        .map(move |index| &items[index * items.len() / count..(index + 1) * items.len() / count])
 }
 
 /// Places the columns, each given with whether its commonest code is skipped, and counts the bins.
